@@ -1,0 +1,1 @@
+"""Bayesian analysis of categorical data and model comparison, built on Stan."""

@@ -1,0 +1,1 @@
+"""Numerical methods on arrays and callables, with no knowledge of Stan."""
