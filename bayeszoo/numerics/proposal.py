@@ -1,0 +1,82 @@
+"""Multivariate Student-t and normal proposals, with pseudo-random and quasi-random draws."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaincinv, ndtri
+
+from bayeszoo.arrays import Floats
+from bayeszoo.numerics.sobol import sobol
+
+REPLICATES = 16
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """centre + factor @ z, for a spherical Student-t z; `df` = inf makes it normal.
+
+    `factor` is any invertible (d, d) matrix. The scale matrix is factor @ factor.T.
+    """
+
+    centre: Floats
+    factor: Floats
+    df: float = math.inf
+
+    @cached_property
+    def log_volume(self) -> float:
+        """log |det factor|."""
+        return float(np.linalg.slogdet(self.factor)[1])
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.linalg.inv(self.factor)
+
+    def standardise(self, points: Floats) -> Floats:
+        """The z of each point (..., d)."""
+        return (points - self.centre) @ self._inverse.T
+
+    def place(self, standard: Floats) -> Floats:
+        """The point of each z (..., d)."""
+        return self.centre + standard @ self.factor.T
+
+    def log_density(self, points: Floats) -> Floats:
+        """The normalised log density of points (..., d)."""
+        return self.log_density_at(self.standardise(points))
+
+    def log_density_at(self, standard: Floats) -> Floats:
+        """`log_density(place(standard))`, without the matrix products."""
+        size, squared = len(self.centre), np.vecdot(standard, standard)
+        if math.isinf(self.df):
+            return np.asarray(-(squared + size * math.log(2 * math.pi)) / 2 - self.log_volume)
+        power = (self.df + size) / 2
+        constant = math.lgamma(power) - math.lgamma(self.df / 2) - self.log_volume
+        constant -= size / 2 * math.log(self.df * math.pi)
+        return np.asarray(constant - power * np.log1p(squared / self.df))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Independent points, shaped (count, d)."""
+        standard = rng.standard_normal((count, len(self.centre)))
+        if math.isfinite(self.df):
+            standard *= np.sqrt(self.df / rng.chisquare(self.df, (count, 1)))
+        return self.place(standard)
+
+    def draw_quasi(
+        self, count: int, rng: np.random.Generator, replicates: int = REPLICATES
+    ) -> Floats:
+        """Evenly spread points, shaped (replicates, count, d). Make `count` a power of two.
+
+        Points of one replicate are dependent, so errors come from comparing the replicates.
+        """
+        return self.place(self.standard_quasi(count, rng, replicates))
+
+    def standard_quasi(
+        self, count: int, rng: np.random.Generator, replicates: int = REPLICATES
+    ) -> Floats:
+        """The z behind `draw_quasi`."""
+        if math.isinf(self.df):
+            return np.asarray(ndtri(sobol(replicates, count, len(self.centre), rng)))
+        uniform = sobol(replicates, count, len(self.centre) + 1, rng)
+        mixing = gammaincinv(self.df / 2, uniform[..., :1]) / (self.df / 2)
+        return np.asarray(ndtri(uniform[..., 1:]) / np.sqrt(mixing))
