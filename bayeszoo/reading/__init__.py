@@ -1,0 +1,1 @@
+"""Reading users' files, and checking the columns that an analysis uses."""
