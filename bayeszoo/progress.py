@@ -1,16 +1,28 @@
-"""Progress bars, shown on a terminal once work has lasted a second."""
+"""Progress bars, shown on a terminal or in a notebook once work has lasted a second."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
-def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
-    """Yield `items`, with a bar on standard error."""
+@contextmanager
+def counter(label: str, total: int | None) -> Iterator[Callable[[int], object]]:
+    """Yield a function that moves a bar on standard error by so many steps."""
     if not (sys.stderr and sys.stderr.isatty()) and "ipykernel" not in sys.modules:
-        return iter(items)
+        yield lambda steps: None
+        return
     from tqdm import tqdm
 
-    return iter(tqdm(items, desc=label, total=total, delay=1, leave=False))
+    with tqdm(desc=label, total=total, delay=1, leave=False) as bar:
+        yield bar.update
+
+
+def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
+    """Yield `items`, counting them on a bar."""
+    with counter(label, len(items) if isinstance(items, Sized) else total) as advance:
+        for item in items:
+            yield item
+            advance(1)

@@ -1,0 +1,31 @@
+"""Running Stan programs. Only this package imports stanli, BridgeStan or cmdstanpy."""
+
+from bayeszoo.engines.protocol import Engine, StanData
+from bayeszoo.errors import UnsupportedError, require_choice
+
+ENGINES = ("auto", "embedded", "cmdstan")
+
+
+def bind(source: str, data: StanData, engine: str = "auto", *, generating: bool = False) -> Engine:
+    """A program bound to its data.
+
+    "auto" is the embedded engine, or CmdStan where that lacks a function. With `generating`, the
+    functions of the generated quantities count too.
+    """
+    require_choice("engine", engine, ENGINES)
+    if engine != "cmdstan":
+        from bayeszoo.engines.embedded import EmbeddedEngine
+
+        try:
+            embedded = EmbeddedEngine(source, data)
+            if generating:
+                embedded.require_outputs()
+            return embedded
+        except UnsupportedError:
+            from bayeszoo.engines.toolchain import find_cmdstan
+
+            if engine == "embedded" or find_cmdstan() is None:
+                raise
+    from bayeszoo.engines.cmdstan import CmdStanEngine
+
+    return CmdStanEngine(source, data)

@@ -1,0 +1,87 @@
+"""A normal approximation that shapes the samplers. The draws never depend on its being right."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeszoo.arrays import Floats
+from bayeszoo.engines.protocol import Engine
+from bayeszoo.numerics.curvature import Peak, axis_scales, climb_roughly, find_peak
+
+# Stan factorises a dense metric at every transition, which soon costs more than it saves.
+MOST_DENSE = 150
+_RESTARTS = 12
+_NEGLIGIBLE_LOG_MASS = 9.0
+
+
+@dataclass(frozen=True)
+class Normal:
+    centre: Floats
+    factor: Floats  # (dim, dim), or standard deviations (dim,)
+    # The variance of the whitened gradient that a normal cannot explain, summed over dimensions.
+    misfit: float = 0.0
+
+    @property
+    def covariance(self) -> Floats:
+        return self.factor @ self.factor.T if self.factor.ndim == 2 else self.factor**2
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        noise = rng.standard_normal((count, len(self.centre)))
+        return self.centre + (
+            noise @ self.factor.T if self.factor.ndim == 2 else noise * self.factor
+        )
+
+
+def at_peak(engine: Engine, start: Floats, rng: np.random.Generator) -> Normal | None:
+    """The curvature at the mode, or None if there is no mode to be found."""
+    if engine.dim <= MOST_DENSE:
+        peak = find_peak(engine.gradient, start)
+        return Normal(peak.point, peak.factor) if peak.converged else None
+    (value,), (slope,) = engine.gradient(start[None])
+    if not np.isfinite(value):
+        return None
+    scales = axis_scales(engine.gradient, start, slope)
+    centre = climb_roughly(engine.gradient, start, scales)
+    return Normal(centre, axis_scales(engine.gradient, centre, engine.gradient(centre[None])[1][0]))
+
+
+def widened(engine: Engine, normal: Normal, rng: np.random.Generator) -> Normal:
+    """Match the average slope and curvature over the normal's spread rather than at its centre.
+
+    This moves a skewed posterior's approximation from the mode towards the mean.
+    """
+    if normal.factor.ndim == 1:
+        return normal
+    for _ in range(4):
+        noise = rng.standard_normal((20 + 5 * engine.dim, engine.dim))
+        noise = noise @ np.linalg.inv(np.linalg.cholesky(noise.T @ noise / len(noise))).T
+        noise = np.vstack([noise, -noise])
+        values, slopes = engine.gradient(normal.centre + noise @ normal.factor.T)
+        slopes = slopes @ normal.factor
+        if not (np.isfinite(values).all() and np.abs(slopes).max() < 1e3):
+            return Normal(normal.centre, normal.factor, np.inf)
+        drift, bend = slopes.mean(axis=0), -noise.T @ slopes / len(noise)
+        misfit = float(np.square(slopes - drift + noise @ bend).sum(axis=1).mean())
+        curvatures, axes = np.linalg.eigh((bend + bend.T) / 2)
+        root = axes / np.sqrt(np.clip(curvatures, 0.5, 2))
+        step = root @ (root.T @ drift)
+        centre = normal.centre + normal.factor @ (step / max(1, np.abs(step).max()))
+        normal = Normal(centre, normal.factor @ root, misfit)
+        if np.abs(step).max() < 0.25 and np.abs(np.log(np.abs(curvatures))).max() < 0.3:
+            break
+    return normal
+
+
+def distinct_peaks(engine: Engine, rng: np.random.Generator) -> list[Peak]:
+    """The modes that hold real mass, climbed to from scattered starts. Heaviest first."""
+    spreads = np.geomspace(1, 8, _RESTARTS)[:, None]
+    starts = spreads * rng.uniform(-1, 1, (_RESTARTS, engine.dim))
+    climbed = [find_peak(engine.gradient, start) for start in starts]
+    peaks: list[Peak] = []
+    for peak in sorted((p for p in climbed if p.converged), key=lambda p: -p.log_mass):
+        if peaks and peak.log_mass < peaks[0].log_mass - _NEGLIGIBLE_LOG_MASS:
+            break
+        gaps = (np.linalg.solve(other.factor, peak.point - other.point) for other in peaks)
+        if all(gap @ gap > 1 for gap in gaps):
+            peaks.append(peak)
+    return peaks

@@ -1,0 +1,97 @@
+"""The fastest sampler that passes its checks. Every route targets the exact posterior."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayeszoo.arrays import Floats
+from bayeszoo.engines.protocol import Chains, Engine, Nuts
+from bayeszoo.errors import EngineError, ModelError
+from bayeszoo.sampling.approximation import MOST_DENSE, Normal, at_peak, distinct_peaks, widened
+from bayeszoo.sampling.health import Health
+from bayeszoo.sampling.independence import MOST_MISFIT, sample_independently
+from bayeszoo.sampling.settings import Geometry, Settings
+
+ROUTES = {
+    "exact": "exact draws from the closed-form posterior",
+    "independence": "an independence Metropolis-Hastings sampler",
+    "curvature": "Stan's NUTS with a metric from the posterior's curvature",
+    "nuts": "Stan's NUTS with full adaptation",
+}
+_STEP_SIZE_WARMUP = 100
+_FULL_WARMUP = 1000
+_CAUTIOUS = 0.95
+
+
+def sample(engine: Engine, settings: Settings, geometry: Geometry | None = None) -> Chains:
+    """Posterior draws. See `sample_checked`."""
+    return sample_checked(engine, settings, geometry or Geometry())[0]
+
+
+def sample_checked(engine: Engine, settings: Settings, geometry: Geometry) -> tuple[Chains, Health]:
+    """The first route's draws that pass the diagnostics, or else the last route's."""
+    if engine.dim == 0:
+        raise ModelError("The model has no parameters, so there is nothing to sample.")
+    rng = np.random.default_rng(settings.seed)
+    for chains, health in _attempts(engine, settings, geometry, rng):  # noqa: B007
+        if health.mixed and not health.divergences:
+            break
+    return chains, health
+
+
+def _attempts(
+    engine: Engine, settings: Settings, geometry: Geometry, rng: np.random.Generator
+) -> Iterator[tuple[Chains, Health]]:
+    def run(nuts: Nuts, route: str) -> tuple[Chains, Health]:
+        chains = replace(engine.sample(nuts), route=route)
+        return chains, Health.of(chains)
+
+    normal, starts = _survey(engine, settings.chains, geometry, rng)
+    full = Nuts(settings.chains, settings.draws, _FULL_WARMUP, int(rng.integers(2**31)), starts)
+    if normal is not None:
+        known = geometry.one_mode and geometry.light_tails and settings.method == "auto"
+        suits = known and normal.factor.ndim == 2 and normal.misfit < MOST_MISFIT
+        if suits and (chains := sample_independently(engine, normal, settings, rng)):
+            yield chains, Health.of(chains)
+        starts = _starts(engine, normal, settings.chains, rng)
+        full = replace(full, starts=starts, inverse_metric=normal.covariance)
+        tuned = replace(full, warmup=_STEP_SIZE_WARMUP)
+        try:
+            yield (attempt := run(tuned, "curvature"))
+            if attempt[1].mixed:
+                yield run(replace(tuned, target_acceptance=_CAUTIOUS), "curvature")
+        except EngineError:
+            pass  # Full adaptation meets any real fault again, and reports it.
+        full = replace(full, target_acceptance=_CAUTIOUS)
+    yield (attempt := run(full, "nuts"))
+    if attempt[1].divergences:
+        yield run(replace(full, target_acceptance=0.99), "nuts")
+
+
+def _survey(
+    engine: Engine, chains: int, geometry: Geometry, rng: np.random.Generator
+) -> tuple[Normal | None, Floats | None]:
+    """An approximation if the posterior seems to have one mode; otherwise, where to start."""
+    if geometry.one_mode:
+        start = np.zeros(engine.dim) if geometry.start is None else geometry.start
+        normal = at_peak(engine, start, rng)
+        return (widened(engine, normal, rng), None) if normal else (None, geometry.start)
+    peaks = distinct_peaks(engine, rng) if engine.dim <= MOST_DENSE else []
+    if len(peaks) == 1:
+        return widened(engine, Normal(peaks[0].point, peaks[0].factor), rng), None
+    # Chains that start on different modes and cannot cross between them fail R-hat, as they should.
+    starts = [peaks[chain % len(peaks)].point for chain in range(chains)] if peaks else None
+    return None, np.array(starts) if starts else None
+
+
+def _starts(engine: Engine, normal: Normal, chains: int, rng: np.random.Generator) -> Floats:
+    """Draws around the mode, pulled in where the posterior falls away faster than the normal."""
+    starts = normal.draw(chains, rng)
+    floor = engine.log_density(normal.centre[None])[0] - 2 * engine.dim - 10
+    for _ in range(8):
+        stray = engine.log_density(starts) < floor
+        if not stray.any():
+            break
+        starts[stray] = (starts[stray] + normal.centre) / 2
+    return starts

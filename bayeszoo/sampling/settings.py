@@ -1,0 +1,53 @@
+"""What the caller asks of the sampler, and what it knows about the posterior."""
+
+import secrets
+from dataclasses import dataclass
+from numbers import Integral
+
+from bayeszoo.arrays import Floats
+from bayeszoo.errors import BayesZooError, require_choice
+
+METHODS = ("auto", "nuts")
+MOST_CHAINS = 64
+MOST_DRAWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int
+    chains: int = 4
+    draws: int = 1000
+    method: str = "auto"
+
+    def __post_init__(self) -> None:
+        require_choice("method", self.method, METHODS)
+        require_whole("chains", self.chains, 1, MOST_CHAINS)
+        require_whole("draws", self.draws, 10, MOST_DRAWS)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """What is known about a posterior before sampling it. By default, nothing."""
+
+    one_mode: bool = False
+    light_tails: bool = False  # with one mode, this admits the independence sampler
+    start: Floats | None = None
+
+
+def choose_seed(seed: int | None) -> int:
+    """The user's seed, or a fresh one that the result can report."""
+    if seed is None:
+        return secrets.randbelow(2**31)
+    require_whole("seed", seed, 0, 2**32 - 1)
+    return int(seed)
+
+
+def require_whole(name: str, value: object, least: int, most: int) -> None:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise BayesZooError(
+            f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}."
+        )
