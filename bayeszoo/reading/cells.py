@@ -1,0 +1,124 @@
+"""What a single cell holds: a missing value, a number as some country writes it, or a label."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.arrays import Floats
+
+# Matched exactly, because "None", "Na", "Nan" and "null" are all real levels somewhere.
+MISSING = frozenset(
+    {"", ".", "?", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NULL"}
+    | {"#N/A", "#NA", "#NULL!", "<NA>", "\\N"}
+)
+DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
+# "none" is absent on purpose: among counts it may mean zero.
+_MISSING_AMONG_NUMBERS = {word.lower() for word in MISSING} | DASHES | {"null", "missing", ".."}
+
+_GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
+_SIGN = "[-+\N{MINUS SIGN}]?"
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}{_GROUPING}]\d{{3}})+)"
+    return re.compile(rf"{_SIGN}(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_TO_PYTHON = {
+    decimal: str.maketrans(decimal + "\N{MINUS SIGN}", ".-", thousands + _GROUPING)
+    for decimal, thousands in (".,", ",.")
+}
+_TWO_READINGS = re.compile(rf"{_SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}")
+
+
+def is_number(cell: object) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    if isinstance(cell, str):
+        return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
+    return isinstance(cell, Real)
+
+
+def is_missing_number(cell: object) -> bool:
+    """Whether the cell stands for a missing value in a column of numbers."""
+    return isinstance(cell, str) and cell.lower() in _MISSING_AMONG_NUMBERS
+
+
+def is_ambiguous(cell: object) -> bool:
+    """Whether the cell is like 1.234, which is a thousand times larger in some countries."""
+    return isinstance(cell, str) and bool(_TWO_READINGS.fullmatch(cell))
+
+
+def decimal_marks(cells: Iterable[object]) -> set[str]:
+    """The decimal marks that some cell proves to be in use."""
+    marks = set()
+    for cell in cells:
+        if isinstance(cell, str) and ("." in cell or "," in cell):
+            fitting = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
+            if len(fitting) == 1:
+                marks.add(fitting[0])
+    return marks
+
+
+def to_numbers(cells: Sequence[Any], decimal: str | None = None) -> Floats | None:
+    """The cells as numbers, or None if any is text or the decimal mark is in doubt.
+
+    `decimal` settles cells like 1.234 when no other cell does.
+    """
+    if not all(is_number(cell) or is_missing_number(cell) for cell in cells):
+        return None
+    marks = decimal_marks(cells)
+    if len(marks) > 1 or (not marks and not decimal and any(map(is_ambiguous, cells))):
+        return None
+    table = _TO_PYTHON[marks.pop() if marks else decimal or "."]
+    plain = (cell.translate(table) if isinstance(cell, str) else cell for cell in cells)
+    pairs = zip(cells, plain, strict=True)
+    return np.array([math.nan if is_missing_number(cell) else float(text) for cell, text in pairs])
+
+
+def label(cell: object) -> str:
+    """A cell as text: 1.0 is "1", and outer spaces and invisible differences are gone."""
+    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(cell) < 1e16:
+        return str(int(cell))
+    return unicodedata.normalize("NFC", " ".join(str(cell).replace("\u200b", "").split()))
+
+
+def loose(cell: object) -> str:
+    """A key shared by the labels that differ only in case or spacing."""
+    return label(cell).casefold().replace(" ", "")
+
+
+def distinct(series: pd.Series) -> tuple[np.ndarray[Any, Any], list[Any]]:
+    """Each row's code (-1 where missing) and the distinct cells, with text stripped."""
+    codes, cells = pd.factorize(series)
+    return codes, [cell.strip() if isinstance(cell, str) else cell for cell in cells.tolist()]
+
+
+def spread(values: Floats, codes: np.ndarray[Any, Any], like: pd.Series) -> pd.Series:
+    """One value per distinct cell, laid out over the rows; integers where all are whole."""
+    return whole_if_possible(
+        pd.Series(np.append(values, np.nan)[codes], like.index, name=like.name)
+    )
+
+
+def whole_if_possible(series: pd.Series) -> pd.Series:
+    """A float column as integers, if that loses nothing."""
+    values = series.to_numpy()
+    exact = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
+    return series.astype(np.int64) if exact else series
+
+
+def place(series: pd.Series, flagged: np.ndarray[Any, Any]) -> str:
+    """The start of a message about the first flagged cell: its column, its value and its row."""
+    position = int(np.argmax(flagged))
+    index, cell = series.index[position], series.iloc[position]
+    counted = isinstance(index, int | np.integer)
+    row = f"data row {index + 1:,} (index {index})" if counted else f"row {index!r}"
+    shown = "no value" if pd.isna(cell) else repr(label(cell)[:60])
+    return f"Column {series.name!r} has {shown} in {row}"
