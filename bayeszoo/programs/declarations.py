@@ -7,6 +7,7 @@ from bayeszoo.programs.tokens import Tokens, closing, find, spell, split, text_a
 
 _SCALARS = ("int", "real", "complex", "tuple")
 _SQUARE = ("cov_matrix", "corr_matrix", "cholesky_factor_cov", "cholesky_factor_corr")
+_INFINITE = ("negative_infinity()", "positive_infinity()")
 TYPES = frozenset(
     (
         *_SCALARS,
@@ -31,7 +32,8 @@ class Declaration:
     lower: str | None
     upper: str | None
     line: int
-    value: Tokens = ()  # the initial value, if the declaration gives one
+    full_type: str  # as written, with its sizes and constraints
+    value: Tokens  # the initial value, if the declaration gives one
 
     @property
     def sizes(self) -> tuple[str, ...]:
@@ -67,9 +69,14 @@ def declarations(statement: Statement) -> list[Declaration]:
     sizes, rest = _bracketed(rest, "[")
     if base in _SQUARE and len(sizes) == 1:
         sizes *= 2
-    lower, upper = bounds.get("lower"), bounds.get("upper")
+    lower, upper = (
+        None if bounds.get(side) in _INFINITE else bounds.get(side) for side in ("lower", "upper")
+    )
+    full_type = spell(statement.tokens[: -1 - len(rest)])
     return [
-        Declaration(part[0].text, base, array_sizes, sizes, lower, upper, part[0].line, part[2:])
+        Declaration(
+            part[0].text, base, array_sizes, sizes, lower, upper, part[0].line, full_type, part[2:]
+        )
         for part in split(rest, ",")
         if part
     ]

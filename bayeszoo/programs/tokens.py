@@ -113,3 +113,11 @@ def edited(source: str, edits: Iterable[Edit]) -> str:
         pieces += [source[done:start], text, "\n" * source.count("\n", start, end)]
         done = end
     return "".join(pieces) + source[done:]
+
+
+def unused_prefix(source: str) -> str:
+    """A prefix for new Stan names that cannot clash with any in `source`."""
+    prefix = "bz_"
+    while prefix in source:
+        prefix = f"z{prefix}"
+    return prefix
