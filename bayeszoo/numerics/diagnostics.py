@@ -154,7 +154,7 @@ def _autocorrelation_time(rho: Floats) -> tuple[Floats, Array]:
     """The summed autocorrelations, and whether each sequence ended within the lags given."""
     rho[:, 0] = 1
     pairs = rho[:, ::2] + rho[:, 1::2]
-    ended = (pairs <= 0).any(axis=1)
+    ended = np.asarray((pairs <= 0).any(axis=1))
     last = np.where(ended, (pairs <= 0).argmax(axis=1), pairs.shape[1] - 1)
     kept = np.arange(pairs.shape[1]) < last[:, None]
     rows = np.arange(len(rho))

@@ -18,6 +18,7 @@ class Proposal:
     """centre + factor @ z, for a spherical Student-t z; `df` = inf makes it normal.
 
     `factor` is any invertible (d, d) matrix. The scale matrix is factor @ factor.T.
+    A (d,) vector stands for a diagonal matrix.
     """
 
     centre: Floats
@@ -27,19 +28,21 @@ class Proposal:
     @cached_property
     def log_volume(self) -> float:
         """log |det factor|."""
+        if self.factor.ndim == 1:
+            return float(np.log(np.abs(self.factor)).sum())
         return float(np.linalg.slogdet(self.factor)[1])
 
     @cached_property
     def _inverse(self) -> Floats:
-        return np.linalg.inv(self.factor)
+        return 1 / self.factor if self.factor.ndim == 1 else np.linalg.inv(self.factor)
 
     def standardise(self, points: Floats) -> Floats:
         """The z of each point (..., d)."""
-        return (points - self.centre) @ self._inverse.T
+        return _times(self._inverse, points - self.centre)
 
     def place(self, standard: Floats) -> Floats:
         """The point of each z (..., d)."""
-        return self.centre + standard @ self.factor.T
+        return self.centre + _times(self.factor, standard)
 
     def log_density(self, points: Floats) -> Floats:
         """The normalised log density of points (..., d)."""
@@ -72,11 +75,18 @@ class Proposal:
         return self.place(self.standard_quasi(count, rng, replicates))
 
     def standard_quasi(
-        self, count: int, rng: np.random.Generator, replicates: int = REPLICATES
+        self, count: int, rng: np.random.Generator, replicates: int = REPLICATES, skip: int = 0
     ) -> Floats:
-        """The z behind `draw_quasi`."""
-        if math.isinf(self.df):
-            return np.asarray(ndtri(sobol(replicates, count, len(self.centre), rng)))
-        uniform = sobol(replicates, count, len(self.centre) + 1, rng)
+        """The z behind `draw_quasi`. See `sobol` for `skip`."""
+        is_normal = math.isinf(self.df)
+        uniform = sobol(replicates, count, len(self.centre) + (not is_normal), rng, skip)
+        if is_normal:
+            return np.asarray(ndtri(uniform))
         mixing = gammaincinv(self.df / 2, uniform[..., :1]) / (self.df / 2)
         return np.asarray(ndtri(uniform[..., 1:]) / np.sqrt(mixing))
+
+
+def _times(matrix: Floats, points: Floats) -> Floats:
+    if matrix.ndim == 1:
+        return points * matrix
+    return (points.reshape(-1, len(matrix)) @ matrix.T).reshape(points.shape)

@@ -18,20 +18,26 @@ _MOST_DIMENSIONS = 256
 _TABLE = Path(scipy.__file__).parent / "stats" / "_sobol_direction_numbers.npz"
 
 
-def sobol(replicates: int, count: int, size: int, rng: np.random.Generator) -> Floats:
+def sobol(
+    replicates: int, count: int, size: int, rng: np.random.Generator, skip: int = 0
+) -> Floats:
     """Points inside the unit cube, shaped (replicates, count, size).
 
     Each replicate is scrambled independently. A power of two for `count` is the most even.
+    To continue the sequences, give `rng` in the same state and a multiple of that power as `skip`.
     """
-    digits = max(1, (count - 1).bit_length())
+    digits = (count - 1).bit_length()
     even = min(size, _MOST_DIMENSIONS)
-    directions = _scrambled(_directions(even)[:digits], replicates, rng)
+    shift = rng.integers(2**_BITS, size=(replicates, even), dtype=np.uint32)
+    padding = np.random.default_rng([int(rng.integers(2**63)), skip])
+    directions = _scrambled(_directions(even)[: (skip + count - 1).bit_length()], replicates, rng)
+    skipped = [digit for digit in range(skip.bit_length()) if skip >> digit & 1]
     integers = np.empty((replicates, 2**digits, even), np.uint32)
-    integers[:, 0] = rng.integers(2**_BITS, size=(replicates, even), dtype=np.uint32)
+    integers[:, 0] = shift ^ np.bitwise_xor.reduce(directions[:, skipped], axis=1)
     for digit in range(digits):
         done = 2**digit
         integers[:, done : 2 * done] = integers[:, :done] ^ directions[:, digit, None]
-    rest = rng.integers(2**_BITS, size=(replicates, count, size - even), dtype=np.uint32)
+    rest = padding.integers(2**_BITS, size=(replicates, count, size - even), dtype=np.uint32)
     return np.asarray((np.concatenate([integers[:, :count], rest], axis=2) + 0.5) / 2**_BITS)
 
 
@@ -68,7 +74,7 @@ def _directions(size: int) -> Array:
                     following ^= numbers[-back] << back
             numbers.append(following)
         columns.append(numbers)
-    return (np.array(columns) << (_BITS - 1 - np.arange(_DIGITS))).T.astype(np.uint32)
+    return np.array(np.array(columns) << (_BITS - 1 - np.arange(_DIGITS)), np.uint32).T
 
 
 def _directions_from_sequence(size: int) -> Array:
@@ -78,4 +84,4 @@ def _directions_from_sequence(size: int) -> Array:
     engine = qmc.Sobol(size, scramble=False, bits=_BITS)
     # In Gray code order, point 2^(j + 1) - 1 is direction number j.
     rows = [engine.reset().fast_forward(2 ** (j + 1) - 1).random()[0] for j in range(_DIGITS)]
-    return (np.array(rows) * 2**_BITS).astype(np.uint32)
+    return np.array(np.array(rows) * 2**_BITS, np.uint32)
