@@ -1,6 +1,7 @@
 """The bundled data sets, and the one way in for any data: `load_data`."""
 
 import functools
+import glob
 import os
 import tomllib
 from pathlib import Path
@@ -9,20 +10,33 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from bayeszoo.errors import DataError, suggest
+from bayeszoo.reading.files import read_file
+from bayeszoo.reading.totals import drop_total_rows
 from bayeszoo.resources import DATA
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
-def load_data(source: Source) -> pd.DataFrame:
-    """A DataFrame from a bundled name, a path, "-" for standard input, or a DataFrame."""
+def load_data(
+    source: Source, *, sheet: str | int | None = None, decimal: str | None = None
+) -> pd.DataFrame:
+    """A DataFrame from a bundled name, a path, "-" for standard input, or a DataFrame.
+
+    `sheet` picks a workbook's sheet by name, or by position from 0. `decimal` ("." or ",")
+    settles numbers like 1.234 in a file that gives no other clue. Rows of totals are left out.
+    A DataFrame is never changed. A bundled name wins over a file of that name: write "./name".
+    """
     if isinstance(source, pd.DataFrame):
-        return source.copy(deep=False)
-    if source in _names():
+        return drop_total_rows(source.copy(deep=False))
+    if not isinstance(source, str | os.PathLike):
+        raise DataError(
+            f"Data must be a DataFrame, a path or a bundled name, not {type(source).__name__}."
+        )
+    if isinstance(source, str) and source in _names():
         return _bundled(source).copy(deep=False)
-    if not Path(source).exists():
-        raise DataError(f"There is no file or data set {source!r}. {suggest(source, _names())}")
-    return pd.read_csv(source)
+    if source != "-":
+        _require_file(os.fspath(source))
+    return drop_total_rows(read_file(source, sheet, decimal))
 
 
 def datasets() -> pd.DataFrame:
@@ -40,8 +54,24 @@ def describe_dataset(name: str) -> dict[str, Any]:
     `columns` maps each name to its `note` and, for a factor, its `levels` and `ordered`.
     """
     if name not in _names():
-        raise DataError(f"There is no bundled data set {name!r}. {suggest(name, _names(), 30)}")
+        raise DataError(
+            f"There is no bundled data set {name!r}. {suggest(name, _names(), len(_names()))}"
+        )
     return {"name": name, "rows": len(_bundled(name)), **_record(name)}
+
+
+def _require_file(name: str) -> None:
+    if "://" in name:
+        raise DataError(f"{name!r} is an address, not a file. Download it, then give its path.")
+    # Unlike Path's methods, these accept any text, such as a table pasted in place of a path.
+    path = Path(os.path.expanduser(name))  # noqa: PTH111
+    if os.path.exists(path):  # noqa: PTH110
+        return
+    if not path.suffix and path.name == name:
+        hint = suggest(name[:200], _names(), len(_names()))
+        raise DataError(f"There is no file or bundled data set {name[:200]!r}. {hint}")
+    hint = suggest(path.name, glob.glob(f"*{glob.escape(path.suffix)}", root_dir=path.parent))  # noqa: PTH207
+    raise DataError(f"There is no file {name[:200]!r}. {hint}")
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Floats
+from bayeszoo.arrays import Array, Floats
 
 # Matched exactly, because "None", "Na", "Nan" and "null" are all real levels somewhere.
 MISSING = frozenset(
@@ -20,6 +20,9 @@ MISSING = frozenset(
 DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
 # "none" is absent on purpose: among counts it may mean zero.
 _MISSING_AMONG_NUMBERS = {word.lower() for word in MISSING} | DASHES | {"null", "missing", ".."}
+
+# With more distinct numbers than this, a column is a measurement rather than a rating.
+MOST_RATINGS = 12
 
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
 _SIGN = "[-+\N{MINUS SIGN}]?"
@@ -84,7 +87,7 @@ def to_numbers(cells: Sequence[Any], decimal: str | None = None) -> Floats | Non
 
 def label(cell: object) -> str:
     """A cell as text: 1.0 is "1", and outer spaces and invisible differences are gone."""
-    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(cell) < 1e16:
+    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(float(cell)) < 1e16:
         return str(int(cell))
     return unicodedata.normalize("NFC", " ".join(str(cell).replace("\u200b", "").split()))
 
@@ -94,13 +97,13 @@ def loose(cell: object) -> str:
     return label(cell).casefold().replace(" ", "")
 
 
-def distinct(series: pd.Series) -> tuple[np.ndarray[Any, Any], list[Any]]:
+def distinct(series: pd.Series) -> tuple[Array, list[Any]]:
     """Each row's code (-1 where missing) and the distinct cells, with text stripped."""
     codes, cells = pd.factorize(series)
     return codes, [cell.strip() if isinstance(cell, str) else cell for cell in cells.tolist()]
 
 
-def spread(values: Floats, codes: np.ndarray[Any, Any], like: pd.Series) -> pd.Series:
+def spread(values: Floats, codes: Array, like: pd.Series) -> pd.Series:
     """One value per distinct cell, laid out over the rows; integers where all are whole."""
     return whole_if_possible(
         pd.Series(np.append(values, np.nan)[codes], like.index, name=like.name)
@@ -114,7 +117,7 @@ def whole_if_possible(series: pd.Series) -> pd.Series:
     return series.astype(np.int64) if exact else series
 
 
-def place(series: pd.Series, flagged: np.ndarray[Any, Any]) -> str:
+def place(series: pd.Series, flagged: Array) -> str:
     """The start of a message about the first flagged cell: its column, its value and its row."""
     position = int(np.argmax(flagged))
     index, cell = series.index[position], series.iloc[position]
