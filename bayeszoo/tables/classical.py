@@ -1,0 +1,83 @@
+"""The classical statistics shown beside the Bayes factors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeszoo.arrays import Array, Floats
+from bayeszoo.display import number
+from bayeszoo.tables.gammas import expected_counts
+
+SMALLEST_TRUSTED_EXPECTED = 5
+
+
+@dataclass(frozen=True)
+class ChiSquared:
+    """A chi-squared test. The `yates_` fields are None unless it has one degree of freedom."""
+
+    statistic: float
+    df: int
+    p_value: float
+    yates_statistic: float | None
+    yates_p_value: float | None
+    smallest_expected: float
+
+    def sentences(self, name: str) -> list[str]:
+        if self.df == 0:
+            return [f"{name} is undefined for these counts."]
+        text = f"{name} is {number(self.statistic)} on {self.df} df, {_p_text(self.p_value)}"
+        if self.yates_statistic is not None and self.yates_p_value is not None:
+            corrected = f"{number(self.yates_statistic)}, {_p_text(self.yates_p_value)}"
+            text += f" (with Yates's correction {corrected})"
+        if self.smallest_expected >= SMALLEST_TRUSTED_EXPECTED:
+            return [f"{text}."]
+        return [
+            f"{text}.",
+            f"The smallest expected count is {number(self.smallest_expected)}, so the p-value is "
+            "rough. The Bayes factor is exact.",
+        ]
+
+
+def chi_squared_test(observed: Array, expected: Floats, df: int) -> ChiSquared:
+    """Pearson's test over the cells whose expected count is positive."""
+    possible = expected > 0
+    gaps, expected = abs(observed - expected)[possible], expected[possible]
+    statistic = float((gaps**2 / expected).sum())
+    yates = float((np.maximum(gaps - 0.5, 0) ** 2 / expected).sum()) if df == 1 else None
+    return ChiSquared(
+        statistic=statistic,
+        df=df,
+        p_value=upper_tail(statistic, df),
+        yates_statistic=yates,
+        yates_p_value=None if yates is None else upper_tail(yates, df),
+        smallest_expected=float(min(expected, default=0)),
+    )
+
+
+def independence_test(counts: Array) -> ChiSquared:
+    """Pearson's test of independence. Empty rows and columns add no degrees of freedom."""
+    df = (counts.any(axis=1).sum() - 1) * (counts.any(axis=0).sum() - 1)
+    return chi_squared_test(counts, expected_counts(counts), int(df))
+
+
+def adjusted_residuals(counts: Array) -> Floats:
+    """Pearson residuals scaled to unit variance; zero where the margins determine the cell."""
+    expected, total = expected_counts(counts), counts.sum()
+    variance = expected * np.outer(1 - counts.sum(axis=1) / total, 1 - counts.sum(axis=0) / total)
+    residuals: Floats = (counts - expected) / np.sqrt(np.where(variance > 0, variance, np.inf))
+    return residuals
+
+
+def upper_tail(statistic: float, df: int) -> float:
+    """The chi-squared tail as a finite sum, which spares a command the import of SciPy."""
+    half = statistic / 2
+    if half == 0 or df == 0:
+        return 1.0
+    powers = (twice / 2 for twice in range(df % 2, df, 2))
+    series = sum(math.exp(k * math.log(half) - half - math.lgamma(k + 1)) for k in powers)
+    return min(1.0, series + df % 2 * math.erfc(math.sqrt(half)))
+
+
+def _p_text(p_value: float) -> str:
+    return f"p = {number(p_value)}" if p_value > 1e-300 else "p < 1e-300"

@@ -1,0 +1,258 @@
+"""The Bayes factor for association in a two-way table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.arrays import Floats
+from bayeszoo.display import Section
+from bayeszoo.errors import BayesZooError, DataError, PriorError, require_choice
+from bayeszoo.tables import effects
+from bayeszoo.tables.betas import Beta
+from bayeszoo.tables.classical import ChiSquared, adjusted_residuals, independence_test
+from bayeszoo.tables.factors import LOG_BF10, checked_concentration
+from bayeszoo.tables.rate_priors import as_list
+from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
+from bayeszoo.tables.table import Table, as_table
+from bayeszoo.verdicts import verdict
+
+FIXED = {
+    "poisson": "nothing",
+    "joint": "the grand total",
+    "rows": "the totals by {rows}",
+    "columns": "the totals by {columns}",
+    "both": "the totals by {rows} and by {columns}",
+}
+SENSITIVITY_CONCENTRATIONS = (1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0)
+MOST_DRAWS = 20_000
+MOST_DRAWN_CELLS = 5_000_000
+FEWEST_DRAWS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class CellDraws:
+    """Exact posterior draws. `cells` is (draws, rows, columns), and each table adds to one."""
+
+    cells: Floats
+    cramers_v: Floats
+    odds_ratio: Floats | None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Independence(TableTest):
+    """A Gunel-Dickey test. `log_bfs` holds each plan's factor, `skipped` why a plan has none."""
+
+    table: Table
+    sampling: str
+    concentration: float
+    log_bfs: Mapping[str, float]
+    skipped: Mapping[str, str]
+    seed: int | None
+
+    @property
+    def log_bf10(self) -> float:
+        if self.sampling == "all":
+            raise BayesZooError("Each plan has its own Bayes factor. See .plans, or name one plan.")
+        return self.log_bfs[self.sampling]
+
+    @property
+    def fixed(self) -> str:
+        """What the design fixed, by variable name."""
+        return (
+            "depends on the plan" if self.sampling == "all" else _fixed(self.sampling, self.table)
+        )
+
+    @property
+    def plans(self) -> pd.DataFrame:
+        """The Bayes factor of each plan that was asked for."""
+        rows = [
+            {"fixed": _fixed(plan, self.table), **factor_fields(log_bf)}
+            for plan, log_bf in self.log_bfs.items()
+        ]
+        return pd.DataFrame(rows, pd.Index(list(self.log_bfs), name="sampling"))
+
+    @property
+    def chi_squared(self) -> ChiSquared:
+        return independence_test(self.table.counts)
+
+    @property
+    def residuals(self) -> pd.DataFrame:
+        """Adjusted Pearson residuals, roughly standard normal under independence."""
+        return self.table.labelled(adjusted_residuals(self.table.counts))
+
+    @property
+    def effect_name(self) -> str:
+        return "odds_ratio" if self.table.counts.shape == (2, 2) else "cramers_v"
+
+    @property
+    def effect(self) -> "pd.Series[float]":
+        """The effect size's posterior mean, sd, median and 95% interval."""
+        return self._summary.iloc[0]
+
+    @cached_property
+    def draws(self) -> CellDraws:
+        """Draws under association. A fixed margin keeps its observed shares."""
+        counts = self.table.counts
+        number = max(FEWEST_DRAWS, min(MOST_DRAWS, MOST_DRAWN_CELLS // counts.size))
+        logs = effects.log_gamma_draws(counts + self.concentration, number, self.seed)
+        if self.sampling in ("rows", "columns"):
+            within = int(self.sampling == "rows")
+            shares = counts.sum(axis=within, keepdims=True) / counts.sum()
+            cells = effects.normalised(logs, within + 1) * shares
+        else:
+            cells = effects.normalised(logs, (1, 2))
+        if self.effect_name != "odds_ratio":
+            return CellDraws(cells, effects.cramers_v(cells), None)
+        with np.errstate(over="ignore"):
+            odds_ratio = np.exp(logs.reshape(-1, 4) @ [1, -1, -1, 1])
+        return CellDraws(cells, effects.cramers_v(cells), odds_ratio)
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """The posterior of the effect size under association, from the test's own prior."""
+        points = effects.interval_points(level)
+        if self.effect_name == "odds_ratio":
+            top, bottom = (Beta(*row) for row in (self.table.counts + self.concentration).tolist())
+            row = effects.odds_ratio_row(bottom, top, points)
+        else:
+            row = effects.draws_row(self.draws.cramers_v, points)
+        return effects.summary_frame({self.effect_name: row}, points)
+
+    def sensitivity(self, concentrations: Iterable[float] | None = None) -> pd.DataFrame:
+        """The Bayes factor and the effect size at each concentration."""
+        usual = sorted({*SENSITIVITY_CONCENTRATIONS, self.concentration})
+        rows = []
+        for given in as_list(usual if concentrations is None else concentrations):
+            concentration = checked_concentration(given)
+            log_bfs, _ = _log_bfs(self.table, self.sampling, concentration)
+            summary = replace(self, concentration=concentration).summary()
+            effect = posterior_fields(summary, self.effect_name)
+            rows += [
+                {
+                    "concentration": concentration,
+                    "sampling": plan,
+                    **factor_fields(log_bf),
+                    **effect,
+                }
+                for plan, log_bf in log_bfs.items()
+            ]
+        return pd.DataFrame(rows).set_index("concentration")
+
+    def sections(self) -> list[Section]:
+        table = self.table
+        notes = [self._finding(), f"Prior: concentration {self.concentration:g} in each cell."]
+        notes += [f"No factor for the {plan} plan. {why}" for plan, why in self.skipped.items()]
+        labels = {f"{plan} (fixed: {_fixed(plan, table)})": x for plan, x in self.log_bfs.items()}
+        return [
+            table.section(f"Independence of {table.row_name} and {table.column_name}"),
+            factor_section(labels, *notes),
+            effects.summary_section(self._summary, self._effect_note()),
+            Section("Classical test", text=self.chi_squared.sentences("Pearson's chi-squared")),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "analysis": "independence",
+            "table": self.table.to_dict(),
+            "sampling": self.sampling,
+            "fixed": self.fixed,
+            "concentration": self.concentration,
+            **({} if self.sampling == "all" else factor_fields(self.log_bf10)),
+            "plans": self.plans,
+            "skipped": self.skipped,
+            "summary": self._summary,
+            "chi_squared": asdict(self.chi_squared),
+            "residuals": adjusted_residuals(self.table.counts),
+        }
+
+    def paragraph(self) -> str:
+        table = self.table
+        design = "under each plan" if self.sampling == "all" else f"with {self.fixed} fixed"
+        effect = "the odds ratio" if self.effect_name == "odds_ratio" else "Cramer's V"
+        return (
+            f"We tested the independence of {table.row_name} and {table.column_name} "
+            f"(n = {table.total:,}) by the Bayes factor of Gunel and Dickey (1974), {design} and "
+            f"a prior concentration of {self.concentration:g}. {self._finding()} Given "
+            f"association, {effect} is {effects.interval_text(self._summary, self.effect_name)}. "
+            f"{self._effect_note()}"
+        )
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        return self.summary()
+
+    def _finding(self) -> str:
+        if self.sampling != "all":
+            return verdict(self.log_bf10, "association", "independence")
+        ends = dict.fromkeys(end(self.log_bfs, key=self.log_bfs.__getitem__) for end in (min, max))
+        findings = (
+            f"With {_fixed(plan, self.table)} fixed, t"
+            + verdict(self.log_bfs[plan], "association", "independence")[1:]
+            for plan in ends
+        )
+        return " ".join(["The factor depends on the plan.", *findings])
+
+    def _effect_note(self) -> str:
+        table = self.table
+        if self.effect_name == "odds_ratio":
+            return (
+                f"The odds ratio is the odds of {table.column_label(0)} against "
+                f"{table.column_label(1)} when {table.row_label(0)}, over the same odds when "
+                f"{table.row_label(1)}."
+            )
+        return (
+            f"Cramer's V is from {len(self.draws.cramers_v):,} exact draws. It cannot be negative, "
+            "so its interval excludes zero even under independence."
+        )
+
+
+def independence(
+    table: object,
+    sampling: str | None = None,
+    concentration: float = 1,
+    *,
+    rows: str | None = None,
+    columns: str | None = None,
+    counts: str | None = None,
+    seed: int | None = 0,
+) -> Independence:
+    """Weigh association against independence in a two-way table.
+
+    `sampling` says which totals the design fixed: "poisson" (none), "joint" (the grand total),
+    "rows", "columns" or "both"; "all" shows every plan. `concentration` is the Dirichlet or gamma
+    shape of each cell. `table`, `rows`, `columns` and `counts` are as in `as_table`.
+    """
+    data = as_table(table, rows, columns, counts)
+    if sampling is None:
+        raise BayesZooError(
+            "The Bayes factor depends on which totals the design fixed, so give sampling as:\n"
+            + "".join(f"  {plan:8} {_fixed(plan, data)} fixed in advance\n" for plan in FIXED)
+            + "  all      to see every plan"
+        )
+    require_choice("sampling plan", sampling, [*FIXED, "all"])
+    concentration = checked_concentration(concentration)
+    log_bfs, skipped = _log_bfs(data, sampling, concentration)
+    return Independence(data, sampling, concentration, log_bfs, skipped, effects.checked_seed(seed))
+
+
+def _fixed(plan: str, table: Table) -> str:
+    return FIXED[plan].format(rows=table.row_name, columns=table.column_name)
+
+
+def _log_bfs(
+    table: Table, sampling: str, concentration: float
+) -> tuple[dict[str, float], dict[str, str]]:
+    if sampling != "all":
+        return {sampling: LOG_BF10[sampling](table.counts, concentration)}, {}
+    log_bfs, skipped = {}, {}
+    for plan, log_bf10 in LOG_BF10.items():
+        try:
+            log_bfs[plan] = log_bf10(table.counts, concentration)
+        except (DataError, PriorError) as refusal:
+            skipped[plan] = str(refusal)
+    if not log_bfs:
+        raise PriorError(skipped["joint"])
+    return log_bfs, skipped

@@ -1,0 +1,180 @@
+"""The Bayesian McNemar test of matched binary outcomes (Matsavelas 2019, section 5.1)."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.arrays import Floats
+from bayeszoo.display import Section, number
+from bayeszoo.errors import DataError, listing
+from bayeszoo.tables import effects
+from bayeszoo.tables.betas import Beta
+from bayeszoo.tables.classical import ChiSquared, chi_squared_test
+from bayeszoo.tables.factors import pair_log_evidences
+from bayeszoo.tables.rate_priors import RatePrior, priors_to_try, rate_prior
+from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
+from bayeszoo.tables.table import Table, as_table
+from bayeszoo.verdicts import verdict
+
+DRAWS = 100_000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class McNemar(TableTest):
+    """A test of whether the two kinds of discordant pair are equally likely.
+
+    `prior` and `posterior` are of the upper right cell's share of the discordant pairs.
+    """
+
+    table: Table
+    prior: Beta
+    seed: int | None
+
+    @property
+    def discordant(self) -> tuple[int, int]:
+        """The upper right and lower left counts."""
+        return int(self.table.counts[0, 1]), int(self.table.counts[1, 0])
+
+    @property
+    def posterior(self) -> Beta:
+        upper, lower = self.discordant
+        return Beta(self.prior.a + upper, self.prior.b + lower)
+
+    @property
+    def log_evidence_null(self) -> float:
+        """Given the number of discordant pairs, and with the binomial coefficient kept."""
+        return pair_log_evidences(self.discordant, self.prior.shapes)[0]
+
+    @property
+    def log_evidence_alternative(self) -> float:
+        return pair_log_evidences(self.discordant, self.prior.shapes)[1]
+
+    @property
+    def log_bf10(self) -> float:
+        null, alternative = pair_log_evidences(self.discordant, self.prior.shapes)
+        return alternative - null
+
+    @property
+    def chi_squared(self) -> ChiSquared:
+        observed = np.array(self.discordant)
+        return chi_squared_test(observed, np.full(2, observed.mean()), df=int(observed.any()))
+
+    @cached_property
+    def draws(self) -> pd.DataFrame:
+        """Exact posterior draws of the quantities in `summary`."""
+        shapes = np.array([self._concordant_shape, *self.posterior.shapes])
+        logs = effects.log_gamma_draws(shapes, DRAWS, self.seed)
+        difference: Floats = effects.normalised(logs, 1) @ [0, 1, -1]
+        with np.errstate(over="ignore"):
+            odds_ratio = np.exp(logs[:, 1] - logs[:, 2])
+        return pd.DataFrame({"difference": difference, "odds_ratio": odds_ratio})
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """The difference between the marginal proportions, and the matched odds ratio."""
+        points = effects.interval_points(level)
+        upper, lower = self.posterior.shapes
+        total = upper + lower + self._concordant_shape
+        mean = (upper - lower) / total
+        sd = math.sqrt(max(0, (upper + lower) / total - mean**2) / (total + 1))
+        rows = {
+            "difference": [mean, sd, *np.quantile(self.draws["difference"], points)],
+            "odds_ratio": effects.odds_row(self.posterior, points),
+        }
+        return effects.summary_frame(rows, points)
+
+    def sensitivity(self, priors: Iterable[RatePrior | float] | None = None) -> pd.DataFrame:
+        """The Bayes factor, evidence and odds ratio under each prior. A number c is beta(c, c)."""
+        tests = [replace(self, prior=rate_prior(p)) for p in priors_to_try(priors, self.prior)]
+        rows = [
+            {
+                "prior": str(test.prior),
+                **factor_fields(test.log_bf10),
+                "log_evidence_alternative": test.log_evidence_alternative,
+                **posterior_fields(test.summary(), "odds_ratio"),
+            }
+            for test in tests
+        ]
+        return pd.DataFrame(rows).set_index("prior")
+
+    def sections(self) -> list[Section]:
+        table = self.table
+        evidences = (
+            f"Log evidence: {number(self.log_evidence_null, 5)} for equal proportions and "
+            f"{number(self.log_evidence_alternative, 5)} for unequal ones."
+        )
+        prior = f"Prior: {self.prior} on the share of discordant pairs that have {self._pair(0)}."
+        meaning = (
+            f"The difference is {self._difference}. The odds ratio is pairs with {self._pair(0)} "
+            f"over pairs with {self._pair(1)}."
+        )
+        return [
+            table.section(f"McNemar test of {table.row_name} and {table.column_name}"),
+            factor_section({"unequal proportions": self.log_bf10}, self._finding, evidences, prior),
+            effects.summary_section(self.summary(), meaning),
+            Section("Classical test", text=self.chi_squared.sentences("McNemar's chi-squared")),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "analysis": "mcnemar",
+            "table": self.table.to_dict(),
+            "prior": str(self.prior),
+            **factor_fields(self.log_bf10),
+            "log_evidence_null": self.log_evidence_null,
+            "log_evidence_alternative": self.log_evidence_alternative,
+            "summary": self.summary(),
+            "chi_squared": asdict(self.chi_squared),
+        }
+
+    def paragraph(self) -> str:
+        return (
+            f"We compared {self.table.row_name} with {self.table.column_name} in "
+            f"{self.table.total:,} pairs, {sum(self.discordant):,} of them discordant, by a "
+            f"Bayesian McNemar test with a {self.prior} prior. {self._finding} The difference "
+            f"{self._difference} is {effects.interval_text(self.summary(), 'difference')}."
+        )
+
+    @property
+    def _concordant_shape(self) -> float:
+        """Each diagonal cell has the mean prior shape of the other two. No factor depends on it."""
+        return float(self.table.counts.trace()) + sum(self.prior.shapes)
+
+    @property
+    def _finding(self) -> str:
+        return verdict(self.log_bf10, "unequal proportions", "equal ones")
+
+    @property
+    def _difference(self) -> str:
+        return f"P({self.table.column_label(1)}) - P({self.table.row_label(1)})"
+
+    def _pair(self, row: int) -> str:
+        return f"{self.table.row_label(row)} and {self.table.column_label(1 - row)}"
+
+
+def mcnemar(
+    table: object,
+    prior: RatePrior = "uniform",
+    *,
+    rows: str | None = None,
+    columns: str | None = None,
+    counts: str | None = None,
+    levels: Sequence[Any] | None = None,
+    seed: int | None = 0,
+) -> McNemar:
+    """Weigh unequal against equal proportions in a 2 x 2 table of matched pairs.
+
+    `prior` is a beta prior on the upper right cell's share of the discordant pairs, which the
+    null sets to one half. The data arguments are as in `as_table`.
+    """
+    pairs = as_table(table, rows, columns, counts, square=True, levels=levels)
+    if len(pairs.row_levels) != 2:
+        raise DataError(
+            f"McNemar's test needs two levels, and these data have {len(pairs.row_levels)}: "
+            f"{listing(pairs.row_levels)}. Use symmetry for a larger square table."
+        )
+    return McNemar(pairs, rate_prior(prior), effects.checked_seed(seed))
