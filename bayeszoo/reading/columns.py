@@ -48,7 +48,10 @@ def find_column(frame: pd.DataFrame, name: str) -> pd.Series:
 
 def as_factor(series: pd.Series) -> pd.Series:
     """The column as a Categorical of text labels. Numbers come in numeric order."""
-    values = pd.Categorical(clean_column(series, wants_levels=True))
+    column = clean_column(series, wants_levels=True)
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype == "str":
+        return column
+    values = pd.Categorical(column)
     return pd.Series(values.rename_categories(label), series.index, name=series.name)
 
 

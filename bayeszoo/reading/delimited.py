@@ -6,8 +6,8 @@ import itertools
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-import charset_normalizer
 import pandas as pd
 
 from bayeszoo.errors import BayesZooWarning, DataError, listing
@@ -16,9 +16,19 @@ from bayeszoo.reading.layout import SAMPLE_ROWS, Row, header_position, tidy
 
 _DELIMITERS = "\t;,|"
 _SAMPLE_CHARACTERS = 2_000_000
-# Stands in for a delimiter or decimal mark that the file does not have.
-_ABSENT = "\x1f"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Control characters stand in for a delimiter or decimal mark that the file does not have.
+_NO_DELIMITER, _NO_DECIMAL = "\x1f", "\x1e"
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The rows of `text` that follow `above` (the titles and header), each `width` cells wide."""
+
+    text: str
+    above: str
+    delimiter: str
+    width: int
 
 
 def read_delimited(content: bytes, decimal: str | None) -> pd.DataFrame:
@@ -34,29 +44,26 @@ def read_delimited(content: bytes, decimal: str | None) -> pd.DataFrame:
         header = _with_row_names(header, rows)
         marks = {decimal} if decimal else decimal_marks(itertools.chain.from_iterable(rows))
         decimal = marks.pop() if len(marks) == 1 else None
-        # Blank lines replace the titles and header so that pandas counts lines as an editor does.
-        body = "\n" * header_end + text[sum(map(len, lines[:header_end])) :]
-        frame = _parse(body, delimiter, decimal, max(map(len, [header, *rows])))
-        _check_row_lengths(frame, body, delimiter, len(header))
+        body = _Body(text, "".join(lines[:header_end]), delimiter, len(header))
+        frame = _parse(body, decimal, max(map(len, [header, *rows])))
     except (csv.Error, pd.errors.ParserError) as error:
         raise DataError(
             f"Its rows do not line up ({str(error).split('C error: ')[-1].strip()}). "
-            "Look there for an unclosed quote, or a delimiter in a cell that is not in quotes."
+            "Look for a quote that is never closed."
         ) from error
     return tidy(frame, header, decimal)
 
 
 def _text(content: bytes) -> str:
-    # The high threshold keeps a table of symbols and digits from being rejected as not prose.
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100).best()
-    text = str(match)
-    if match is None or "\0" in text:
-        raise DataError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+    import chardet
+
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    text = content.decode(found["encoding"], "replace") if found["encoding"] else "\0"
+    if "\0" in text:
+        raise DataError("It is not plain text, or it holds NUL bytes. Save it as CSV UTF-8.")
     if text[:100].lstrip().startswith(('{"', "[{", "{\n", "[\n", "<?xml", "<!DOC", "<html")):
         raise DataError("It holds JSON or markup rather than a table. Save it as CSV.")
-    if "\n" not in text[:_SAMPLE_CHARACTERS]:
-        text = text.replace("\r", "\n")
-    return text.rstrip("\x1a") if text.endswith("\x1a") else text
+    return text if "\n" in text[:_SAMPLE_CHARACTERS] else text.replace("\r", "\n")
 
 
 def _records(lines: Sequence[str] | io.StringIO, delimiter: str) -> Iterator[tuple[int, Row]]:
@@ -68,7 +75,7 @@ def _records(lines: Sequence[str] | io.StringIO, delimiter: str) -> Iterator[tup
 def _delimiter(lines: Sequence[str]) -> str:
     filled = [line.strip() for line in lines[:SAMPLE_ROWS] if line.strip()]
     if filled and "," not in filled[0] and all(map(_is_lone_value, filled[1:])):
-        return _ABSENT
+        return _NO_DELIMITER
     scores = {delimiter: _fit(lines, delimiter) for delimiter in _DELIMITERS}
     best = max(scores, key=lambda delimiter: scores[delimiter])
     if scores[best]:
@@ -76,7 +83,11 @@ def _delimiter(lines: Sequence[str]) -> str:
     spaced = [row for _, row in _records(filled, " ")]
     widths = {len(row) for row in spaced[1:]}
     is_table = len(widths) == 1 and min(widths) - len(spaced[0]) in (0, 1) and len(spaced[0]) > 1
-    return " " if is_table and ('" "' in filled[0] or any(map(is_number, spaced[-1]))) else _ABSENT
+    return (
+        " "
+        if is_table and ('" "' in filled[0] or any(map(is_number, spaced[-1])))
+        else _NO_DELIMITER
+    )
 
 
 def _is_lone_value(line: str) -> bool:
@@ -107,39 +118,49 @@ def _with_row_names(header: Row, rows: Sequence[Row]) -> Row:
     return ["", *header] if are_names else header
 
 
-def _parse(body: str, delimiter: str, decimal: str | None, width: int) -> pd.DataFrame:
+def _parse(body: _Body, decimal: str | None, width: int) -> pd.DataFrame:
     """Without a known decimal mark, numbers like 1.234 stay text for a closer look.
 
-    The exception is a file whose commas are taken as delimiters, where a point is decimal.
+    The exception is a file whose delimiter is the comma, where a point is decimal.
     """
-    return pd.read_csv(
-        io.BytesIO(body.encode()),
-        sep=delimiter,
-        decimal=decimal or ("." if delimiter == "," else "\x1e"),
-        header=None,
-        names=range(width),
-        na_values=list(MISSING),
-        keep_default_na=False,
-        skipinitialspace=True,
-        low_memory=False,
-    )
+    stream = io.BytesIO(body.text.encode())
+    stream.seek(len(body.above.encode()))
+    try:
+        frame = pd.read_csv(
+            stream,
+            sep=body.delimiter,
+            decimal=decimal or ("." if body.delimiter == "," else _NO_DECIMAL),
+            header=None,
+            names=range(width),
+            na_values=list(MISSING),
+            keep_default_na=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except pd.errors.ParserError:
+        _check_row_lengths(body)
+        raise
+    too_long = frame.iloc[:, body.width :].notna().to_numpy().any()
+    if too_long or (frame.iloc[:, body.width - 1].hasnans and _lacks_delimiters(body, len(frame))):
+        _check_row_lengths(body)
+    return frame
 
 
-def _check_row_lengths(frame: pd.DataFrame, body: str, delimiter: str, width: int) -> None:
+def _lacks_delimiters(body: _Body, rows: int) -> bool:
+    return body.text.count(body.delimiter, len(body.above)) != rows * (body.width - 1)
+
+
+def _check_row_lengths(body: _Body) -> None:
     """A row with a cell too many or too few puts values under the wrong names."""
-    overflows = frame.iloc[:, width:].notna().to_numpy().any()
-    if not overflows and not (
-        frame.iloc[:, width - 1].hasnans and body.count(delimiter) != len(frame) * (width - 1)
-    ):
-        return
     short = []
-    for line, row in _records(io.StringIO(body), delimiter):
-        if any(row[width:]):
+    for offset, row in _records(io.StringIO(body.text[len(body.above) :]), body.delimiter):
+        line = offset + body.above.count("\n")
+        if any(row[body.width :]):
             raise DataError(
-                f"Line {line:,} has {len(row)} cells but the header has {width}. Name every "
-                f"column, and put quotes around any cell that holds {delimiter!r}."
+                f"Line {line:,} has {len(row)} cells but the header has {body.width}. Name every "
+                f"column, and put quotes around any cell that holds {body.delimiter!r}."
             )
-        if 1 < len(row) < width and any(row):
+        if 1 < len(row) < body.width and any(row):
             short.append(line)
     if short:
         warnings.warn(

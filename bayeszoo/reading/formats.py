@@ -4,6 +4,7 @@ import importlib
 import io
 import warnings
 import zipfile
+from itertools import islice
 from types import ModuleType
 from typing import Any
 
@@ -80,6 +81,8 @@ def _sheet(pages: list[Any], wanted: str | int | None) -> Any:
     titles = [page.title for page in pages]
     if wanted is None:
         used = [page for page in pages if any(map(_has_content, page.values))] or pages
+        # A sheet of notes has one column, so a wider sheet is more likely to hold the data.
+        used.sort(key=lambda page: not any(len(row) > 1 for row in islice(page.values, 100)))
         if len(used) > 1:
             others = listing(repr(page.title) for page in used[1:])
             message = f"Read sheet {used[0].title!r}. Name the sheet to read another: {others}."

@@ -30,7 +30,8 @@ Row = Sequence[str]
 
 def header_position(rows: Sequence[Row]) -> int:
     """Which of the first rows, given as stripped text, names the columns."""
-    filled = {at: size for at, row in enumerate(rows) if (size := sum(map(bool, row)))}
+    sizes = {at: sum(map(bool, row)) for at, row in enumerate(rows)}
+    filled = {at: size for at, size in sizes.items() if size and not _is_directive(rows[at])}
     if not filled:
         raise DataError("It is empty.")
     if max(map(len, rows)) > MOST_COLUMNS:
@@ -47,6 +48,12 @@ def header_position(rows: Sequence[Row]) -> int:
         if filled[at] >= usual or lacks_only_corner or not outdone:
             return _checked(rows, at)
     raise DataError(f"No row among its first {_MOST_TITLE_ROWS} names the columns. Add one.")
+
+
+def _is_directive(row: Row) -> bool:
+    """Excel's separator line, a code fence, or a comment such as "# Exported: today"."""
+    lone = not any(row[1:])
+    return row[0].startswith(("sep=", "```")) or (lone and row[0][:1] == "#" and ":" in row[0])
 
 
 def _only_words(row: Row) -> bool:
@@ -109,7 +116,7 @@ def _unpadded(column: pd.Series) -> pd.Series:
 
 
 def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.dropna(how="all") if frame.iloc[:, 0].hasnans else frame
+    return frame.dropna(how="all") if frame.shape[1] > 1 and frame.iloc[:, 0].hasnans else frame
 
 
 def _without_repeated_headers(frame: pd.DataFrame) -> pd.DataFrame:
@@ -126,7 +133,7 @@ def _without_notes(frame: pd.DataFrame) -> pd.DataFrame:
     while frame.shape[1] > 1 and len(notes) < min(_MOST_NOTE_ROWS, len(frame) - 1):
         row = frame.iloc[-1 - len(notes)]
         text = row.iloc[0]
-        is_phrase = isinstance(text, str) and (" " in text or ":" in text) and not is_number(text)
+        is_phrase = isinstance(text, str) and not text.isalnum() and not is_number(text)
         if not is_phrase or row.count() > 1 or (frame.iloc[:, 0] == text).sum() > 1:
             break
         notes.append(repr(text[:60]))

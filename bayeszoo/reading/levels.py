@@ -31,6 +31,8 @@ def factor(series: pd.Series, codes: Array, cells: Sequence[Any]) -> pd.Series:
     """
     declared = series.dtype if isinstance(series.dtype, pd.CategoricalDtype) else None
     groups = _spellings(cells)
+    if declared and len(groups) == len(cells) and all(cell == label(cell) for cell in cells):
+        return series
     sizes = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
     names = [_usual_spelling(cells, group, sizes) for group in groups]
     _report_merges(series.name, [[cells[code] for code in group] for group in groups])

@@ -20,9 +20,7 @@ _TOTAL = re.compile(
     r"(?: general| général| result|ergebnis| \(.*\))?:?",
     re.IGNORECASE,
 )
-_PERHAPS_TOTAL = re.compile(
-    r"(?:all|sum|overall|margin|both|n|Σ)(?: .*)?:?|.* total|total .*", re.I
-)
+_PERHAPS_TOTAL = re.compile(r"(?:all|sum|overall|margin|Σ)(?: .*)?:?|.* total|total .*", re.I)
 _MOST_SUBTOTALLED_ROWS = 100_000
 
 
@@ -44,11 +42,11 @@ def drop_total_rows(frame: pd.DataFrame) -> pd.DataFrame:
     labelled = {at: _labelled(frame.iloc[:, at]) for at in texts}
     numbers = frame.select_dtypes("number").to_numpy(dtype=float, na_value=0)
     totals = np.zeros(len(frame), dtype=bool)
-    for at, flagged in labelled.items():
+    # Subtotals go first, since a grand total sums only the rows that they leave.
+    for at, flagged in sorted(labelled.items(), key=lambda item: -item[1].sum()):
         others = frame.iloc[:, [other for other in texts if other != at]]
         if flagged.sum() == 1:
-            elsewhere = np.logical_or.reduce(list(labelled.values())) & ~flagged
-            totals |= flagged & _is_grand_total(frame, at, flagged, numbers, ~flagged & ~elsewhere)
+            totals |= flagged & _is_grand_total(frame, at, flagged, numbers, ~flagged & ~totals)
         elif _are_subtotals(others, flagged, numbers):
             totals |= flagged
     if not totals.any():
@@ -69,7 +67,9 @@ def _may_be_total(cell: object) -> bool:
 
 
 def _labelled(column: pd.Series) -> Array:
-    return column.isin([cell for cell in column.unique() if _may_be_total(cell)]).to_numpy()
+    """The rows labelled "Total" or, if there are none, with a word such as "All"."""
+    likely = [cell for cell in column.unique() if _may_be_total(cell)]
+    return column.isin([cell for cell in likely if _is_total(cell)] or likely).to_numpy()
 
 
 def _margins(labels: pd.Index, counts: Floats) -> Array:
@@ -93,13 +93,13 @@ def _is_grand_total(
 ) -> bool:
     row = frame.iloc[int(np.argmax(flagged))]
     total = numbers[flagged][0]
-    adds_up = (np.isclose(total, numbers[rest].sum(axis=0), rtol=1e-9) & (total != 0)).any()
+    agrees = np.isclose(total, numbers[rest].sum(axis=0), rtol=1e-9) & (total != 0)
+    # Among small numbers a real level such as "all" can equal the sum by chance.
+    convincing = (agrees & (total > numbers[rest].max(axis=0, initial=10))).any()
     unlabelled = all(_may_be_total(cell) for cell in row if isinstance(cell, str))
     if not _is_total(row.iloc[at]):
-        # Among small numbers a real level such as "all" can equal the sum by chance.
-        largest = (total > numbers[rest].max(axis=0, initial=0)).all()
-        return bool(adds_up and unlabelled and largest and total.max() > 10)
-    if unlabelled and (adds_up or row.hasnans):
+        return bool(convincing and unlabelled)
+    if convincing or (unlabelled and (agrees.any() or row.hasnans)):
         return True
     if unlabelled and len(total):
         message = f"{row.iloc[at]!r} is not the sum of the other rows, so it was kept as a level."
