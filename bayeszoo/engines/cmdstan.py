@@ -20,9 +20,9 @@ from bayeszoo.engines import cmdstan_files as files
 from bayeszoo.engines import cmdstan_sources as sources
 from bayeszoo.engines import toolchain
 from bayeszoo.engines.batches import CORES
-from bayeszoo.engines.embedded import EmbeddedEngine
+from bayeszoo.engines.cmdstan_transforms import Transforms
 from bayeszoo.engines.protocol import SAMPLER_STATS, Chains, Nuts, StanData, Variables
-from bayeszoo.errors import DataError, EngineError, ModelError, UnsupportedError
+from bayeszoo.errors import DataError, EngineError, ModelError
 from bayeszoo.progress import counter
 
 Process: TypeAlias = subprocess.Popen[bytes]
@@ -124,15 +124,8 @@ class CmdStanEngine:
         return Chains(draws[..., len(SAMPLER_STATS) :].copy(), stats)
 
     @cached_property
-    def _transforms(self) -> EmbeddedEngine:
-        """CmdStan has no method that constrains a point."""
-        try:
-            return EmbeddedEngine(sources.transforms_only(self._source), self._data)
-        except UnsupportedError as error:
-            raise EngineError(
-                "The sizes or bounds of the parameters need a function that the embedded engine "
-                f"lacks. Compute them beforehand and pass them as data. ({error})"
-            ) from None
+    def _transforms(self) -> Transforms:
+        return Transforms(self._source, self._data)
 
     def _checked(self, points: Floats) -> Floats:
         array = np.asarray(points, dtype=float)

@@ -10,6 +10,7 @@ from scipy import stats
 from bayeszoo.engines import bind, toolchain
 from bayeszoo.engines.cmdstan import CmdStanEngine
 from bayeszoo.engines.cmdstan_sources import transforms_only
+from bayeszoo.engines.cmdstan_transforms import Transforms
 from bayeszoo.engines.embedded import EmbeddedEngine
 from bayeszoo.engines.protocol import SAMPLER_STATS, Nuts
 from bayeszoo.errors import DataError, EngineError, ModelError, UnsupportedError
@@ -36,22 +37,29 @@ DATA = {"K": 2, "J": 1, "N": 2, "y": np.array([0.5, -1]), "wall": 50.0, "limit":
 CONSTANT = stats.norm.logpdf(DATA["y"]).sum()
 POINTS = np.random.default_rng(1).normal(size=(40, 9))
 
-# The embedded engine has no trace().
+# The embedded engine has no trace() and no stochastic matrices.
 BEYOND_EMBEDDED = """
 functions {
   real spread(matrix m) { return trace(m); }
   real half(real x) { return x / 2; }
   real quarter(real x) { return half(half(x)); }
 }
-data { matrix[2, 2] M; }
+data { matrix[2, 2] M; int J; real tilt; }
 transformed data {
   real scale = spread(M);
   real luck = normal_rng(0, 1);
   real floor_at = 0;
   for (i in 1:2) floor_at += quarter(M[i, 1]);
 }
-parameters { real<lower=floor_at> x; }
-model { target += exponential_lpdf(x - floor_at | trace(M * x) / x); }
+parameters {
+  real<lower=floor_at> x;
+  array[J] row_stochastic_matrix[2, 3] R;
+  array[J] column_stochastic_matrix[3, 2] C;
+}
+model {
+  target += exponential_lpdf(x - floor_at | trace(M * x) / x);
+  for (j in 1:J) target += tilt * j * (R[j, 1, 2] + 3 * C[j, 3, 1]);
+}
 generated quantities {
   real copy = scale, drawn = luck;
   array[2] int k = multinomial_rng([0.5, 0.5]', 9);
@@ -89,6 +97,8 @@ def test_every_method_agrees_with_the_embedded_engine(engine):
         assert_allclose(ours[name], theirs[name], atol=1e-13, rtol=0, strict=True)
     assert_array_equal(ours["T"], ours["B"].transpose(0, 2, 1))
     assert_allclose(engine.unconstrain(ours), POINTS, atol=1e-12)
+    as_cmdstanpy_reads = {name: values.round(8) for name, values in ours.items()}
+    assert_allclose(engine.unconstrain(as_cmdstanpy_reads), POINTS, atol=1e-6)
 
 
 @needs_cmdstan
@@ -192,7 +202,7 @@ def test_threads_can_share_an_engine(engine):
 
 @needs_cmdstan
 def test_a_program_beyond_the_embedded_engine_runs_by_default():
-    data = {"M": np.array([[1.0, 0], [3, 2]])}
+    data = {"M": np.array([[1.0, 0], [3, 2]]), "J": 0, "tilt": 0.0}
     with pytest.raises(UnsupportedError):
         EmbeddedEngine(BEYOND_EMBEDDED, data)
     engine, points = bind(BEYOND_EMBEDDED, data), POINTS[:, :1]
@@ -207,8 +217,43 @@ def test_a_program_beyond_the_embedded_engine_runs_by_default():
     assert (first != second).all()
 
 
+@needs_cmdstan
+def test_stochastic_matrices_are_constrained_as_cmdstan_does_it():
+    data = {"M": np.eye(2), "J": 2}
+    flat, tilted = (CmdStanEngine(BEYOND_EMBEDDED, data | {"tilt": tilt}) for tilt in (0, 1))
+    points = np.random.default_rng(3).normal(size=(10, flat.dim))
+    draws = flat.generate(points)
+    expected = (draws["R"][..., 0, 1] + 3 * draws["C"][..., 2, 0]) @ [1, 2]
+    assert_allclose(tilted.log_density(points) - flat.log_density(points), expected)
+    assert_allclose(flat.unconstrain(draws), points)
+
+
 def test_transforms_keep_only_what_the_parameters_need():
     source = transforms_only(BEYOND_EMBEDDED)
     assert "trace" not in source
-    engine = EmbeddedEngine(source, {"M": np.array([[2.0, 0], [6, 2]])})
+    engine = Transforms(source, {"M": np.array([[2.0, 0], [6, 2]]), "J": 0, "tilt": 0.0})
     assert_allclose(engine.constrain(np.zeros((1, 1)))["x"], [3])
+
+
+@pytest.mark.parametrize(
+    ("kind", "dim"),
+    [
+        ("simplex[7]", 6),
+        ("unit_vector[3]", 3),
+        ("sum_to_zero_vector[7]", 6),
+        ("sum_to_zero_matrix[3, 4]", 6),
+        ("cholesky_factor_corr[4]", 6),
+        ("row_stochastic_matrix[3, 4]", 9),
+        ("column_stochastic_matrix[3, 4]", 8),
+    ],
+)
+def test_rounded_draws_can_be_unconstrained(kind, dim):
+    transforms = Transforms(f"parameters {{ array[2] {kind} x; }}", {})
+    exact = transforms.constrain(np.random.default_rng(2).normal(size=(20, 2 * dim)))["x"]
+    points = transforms.unconstrain({"x": exact.round(6)})
+    assert_allclose(transforms.constrain(points)["x"], exact, atol=1e-5)
+
+
+def test_a_fault_larger_than_rounding_is_refused():
+    with pytest.raises(EngineError, match="constraints"):
+        Transforms("parameters { simplex[2] p; }", {}).unconstrain({"p": np.array([[0.5, 0.51]])})
