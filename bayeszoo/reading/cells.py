@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -17,7 +18,7 @@ MISSING = frozenset(
     {"", ".", "?", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NULL"}
     | {"#N/A", "#NA", "#NULL!", "<NA>", "\\N"}
 )
-DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
+DASHES = frozenset({"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}"})
 # "none" is absent on purpose: among counts it may mean zero.
 _MISSING_AMONG_NUMBERS = {word.lower() for word in MISSING} | DASHES | {"null", "missing", ".."}
 
@@ -45,7 +46,7 @@ def is_number(cell: object) -> bool:
     """Whether the cell is a number under either decimal mark."""
     if isinstance(cell, str):
         return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
-    return isinstance(cell, Real)
+    return isinstance(cell, Real | Decimal)
 
 
 def is_missing_number(cell: object) -> bool:

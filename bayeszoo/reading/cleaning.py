@@ -64,6 +64,8 @@ def _clean_numbers(series: pd.Series) -> pd.Series:
         series = series.astype(
             pd.api.types.pandas_dtype(incomplete if series.hasnans else complete)
         )
+    if series.dtype == np.float16:
+        series = series.astype(np.float64)
     if series.dtype.kind == "f" and (infinite := np.isinf(series.to_numpy())).any():
         raise DataError(f"{place(series, infinite)}. Give a finite number, or leave it blank.")
     return series

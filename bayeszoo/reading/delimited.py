@@ -5,7 +5,7 @@ import io
 import itertools
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -15,7 +15,8 @@ from bayeszoo.reading.cells import MISSING, decimal_marks, is_missing_number, is
 from bayeszoo.reading.layout import SAMPLE_ROWS, Row, header_position, tidy
 
 _DELIMITERS = "\t;,|"
-_SAMPLE_CHARACTERS = 2_000_000
+_SAMPLE_BYTES = 2_000_000
+_NOT_TABLES = (b'{"', b"[{", b"{\n", b"[\n", b"<?xml", b"<!DOC", b"<html")
 # Control characters stand in for a delimiter or decimal mark that the file does not have.
 _NO_DELIMITER, _NO_DECIMAL = "\x1f", "\x1e"
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -23,18 +24,24 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 @dataclass(frozen=True)
 class _Body:
-    """The rows of `text` that follow `above` (the titles and header), each `width` cells wide."""
+    """The rows of `content` after `above` (the titles and header), each `width` cells wide."""
 
-    text: str
-    above: str
+    content: bytes
+    above: bytes
     delimiter: str
     width: int
+
+    def stream(self) -> io.BytesIO:
+        stream = io.BytesIO(self.content)
+        stream.seek(len(self.above))
+        return stream
 
 
 def read_delimited(content: bytes, decimal: str | None) -> pd.DataFrame:
     """The table in a text file, whatever its delimiter, decimal mark and title rows."""
-    text = _text(content)
-    lines = list(itertools.islice(io.StringIO(text[:_SAMPLE_CHARACTERS]), 5 * SAMPLE_ROWS))
+    content = _as_utf8(content)
+    first_lines = _first_lines(content)
+    lines = list(_decoded(first_lines))
     try:
         delimiter = _delimiter(lines)
         sample = list(itertools.islice(_records(lines, delimiter), SAMPLE_ROWS))
@@ -44,7 +51,7 @@ def read_delimited(content: bytes, decimal: str | None) -> pd.DataFrame:
         header = _with_row_names(header, rows)
         marks = {decimal} if decimal else decimal_marks(itertools.chain.from_iterable(rows))
         decimal = marks.pop() if len(marks) == 1 else None
-        body = _Body(text, "".join(lines[:header_end]), delimiter, len(header))
+        body = _Body(content, b"".join(first_lines[:header_end]), delimiter, len(header))
         frame = _parse(body, decimal, max(map(len, [header, *rows])))
     except (csv.Error, pd.errors.ParserError) as error:
         raise DataError(
@@ -54,19 +61,29 @@ def read_delimited(content: bytes, decimal: str | None) -> pd.DataFrame:
     return tidy(frame, header, decimal)
 
 
-def _text(content: bytes) -> str:
+def _as_utf8(content: bytes) -> bytes:
     import chardet
 
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    text = content.decode(found["encoding"], "replace") if found["encoding"] else "\0"
-    if "\0" in text:
-        raise DataError("It is not plain text, or it holds NUL bytes. Save it as CSV UTF-8.")
-    if text[:100].lstrip().startswith(('{"', "[{", "{\n", "[\n", "<?xml", "<!DOC", "<html")):
+    encoding = found["encoding"]
+    if encoding not in (None, "ascii", "utf-8"):
+        content = content.decode(str(encoding), "replace").encode()
+    if encoding is None or b"\0" in content:
+        raise DataError("It is not plain text, or it holds control codes. Save it as CSV UTF-8.")
+    return content if b"\n" in content[:_SAMPLE_BYTES] else content.replace(b"\r", b"\n")
+
+
+def _first_lines(content: bytes) -> list[bytes]:
+    if content[:100].lstrip().startswith(_NOT_TABLES):
         raise DataError("It holds JSON or markup rather than a table. Save it as CSV.")
-    return text if "\n" in text[:_SAMPLE_CHARACTERS] else text.replace("\r", "\n")
+    return io.BytesIO(content).readlines(_SAMPLE_BYTES)[: 5 * SAMPLE_ROWS]
 
 
-def _records(lines: Sequence[str] | io.StringIO, delimiter: str) -> Iterator[tuple[int, Row]]:
+def _decoded(lines: Iterable[bytes]) -> Iterator[str]:
+    return (line.decode(errors="replace") for line in lines)
+
+
+def _records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, Row]]:
     """Each row's stripped cells, after the number of the line on which it ends."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
@@ -74,7 +91,7 @@ def _records(lines: Sequence[str] | io.StringIO, delimiter: str) -> Iterator[tup
 
 def _delimiter(lines: Sequence[str]) -> str:
     filled = [line.strip() for line in lines[:SAMPLE_ROWS] if line.strip()]
-    if filled and "," not in filled[0] and all(map(_is_lone_value, filled[1:])):
+    if filled and set(filled[0]).isdisjoint(_DELIMITERS) and all(map(_is_lone_value, filled[1:])):
         return _NO_DELIMITER
     scores = {delimiter: _fit(lines, delimiter) for delimiter in _DELIMITERS}
     best = max(scores, key=lambda delimiter: scores[delimiter])
@@ -123,19 +140,18 @@ def _parse(body: _Body, decimal: str | None, width: int) -> pd.DataFrame:
 
     The exception is a file whose delimiter is the comma, where a point is decimal.
     """
-    stream = io.BytesIO(body.text.encode())
-    stream.seek(len(body.above.encode()))
     try:
         frame = pd.read_csv(
-            stream,
+            body.stream(),
             sep=body.delimiter,
             decimal=decimal or ("." if body.delimiter == "," else _NO_DECIMAL),
             header=None,
             names=range(width),
             na_values=list(MISSING),
             keep_default_na=False,
-            skipinitialspace=True,
+            skipinitialspace=b" " in body.content,  # It slows the parser by a sixth.
             low_memory=False,
+            encoding_errors="replace",
         )
     except pd.errors.ParserError:
         _check_row_lengths(body)
@@ -147,14 +163,14 @@ def _parse(body: _Body, decimal: str | None, width: int) -> pd.DataFrame:
 
 
 def _lacks_delimiters(body: _Body, rows: int) -> bool:
-    return body.text.count(body.delimiter, len(body.above)) != rows * (body.width - 1)
+    return body.content.count(body.delimiter.encode(), len(body.above)) != rows * (body.width - 1)
 
 
 def _check_row_lengths(body: _Body) -> None:
     """A row with a cell too many or too few puts values under the wrong names."""
     short = []
-    for offset, row in _records(io.StringIO(body.text[len(body.above) :]), body.delimiter):
-        line = offset + body.above.count("\n")
+    for offset, row in _records(_decoded(body.stream()), body.delimiter):
+        line = offset + body.above.count(b"\n")
         if any(row[body.width :]):
             raise DataError(
                 f"Line {line:,} has {len(row)} cells but the header has {body.width}. Name every "

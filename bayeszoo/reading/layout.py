@@ -44,7 +44,9 @@ def header_position(rows: Sequence[Row]) -> int:
         return next((at for at in wordy[1:] if at - 1 not in filled), wordy[0])
     for at in candidates:
         lacks_only_corner = filled[at] == usual - 1 and not rows[at][0]
-        outdone = 2 * filled[at] <= usual or any(later > at for later in wordy)
+        # Where all is text, a header with an unnamed column looks like a title but for the gap.
+        set_apart = at + 1 not in filled or not all(_only_words(rows[row]) for row in candidates)
+        outdone = filled[at] == 1 or (set_apart and any(later > at for later in wordy))
         if filled[at] >= usual or lacks_only_corner or not outdone:
             return _checked(rows, at)
     raise DataError(f"No row among its first {_MOST_TITLE_ROWS} names the columns. Add one.")

@@ -80,7 +80,9 @@ def _spellings(cells: Sequence[Any]) -> list[list[int]]:
 
 
 def _usual_spelling(cells: Sequence[Any], group: list[int], sizes: Array) -> Any:
-    cell = cells[min(group, key=lambda code: (-sizes[code], label(cells[code])))]
+    if len(group) > 1:
+        group = sorted(group, key=lambda code: (-sizes[code], label(cells[code])))
+    cell = cells[group[0]]
     return label(cell) if isinstance(cell, str) else cell
 
 

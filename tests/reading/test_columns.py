@@ -1,5 +1,6 @@
 import datetime
 import itertools
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,7 @@ def test_finding_a_column():
         (column(["1,5", "n/a", "-", 2.125]), [1.5, np.nan, np.nan, 2.125], "float64"),
         (column(["$1,200.50", "$3"]), [1200.5, 3], "float64"),
         (column(["12%", "\N{MINUS SIGN}7 %"]), [12, -7], "int64"),
+        (column([Decimal("1.125"), None]), [1.125, np.nan], "float64"),
         (column([1, None], "Int64"), [1, np.nan], "float64"),
         (column([1, 2], "int32[pyarrow]"), [1, 2], "int64"),
         (column(["TRUE", "false"]), [1, 0], "bool"),

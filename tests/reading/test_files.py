@@ -110,13 +110,15 @@ def test_r_write_table(load):
         ("x\n1,5\n2,25\n", [1.5, 2.25]),
         ("Goals scored\n\nx\n1\n2\n3\n4\n", [1, 2, 3, 4]),
         ("x\nNew York\nSan Jose\n", ["New York", "San Jose"]),
+        ("x,y,\na,b,\nc,d,checked\n", ["a", "c"]),
+        ("x\ty\n2\t\n3\t\n", [2, 3]),
         ("g,x\na,1.234\n", [1.234]),
         ("x;y\n1.234;0,5\n", [1234]),
         ("x;y\n1.234;0.5\n", [1.234]),
         ("x,y\n1,a;b\n2,c;d\n", [1, 2]),
         ("x;y\n" + "1;1\n" * 300 + "1,234;1\n0,5;1\n", [1] * 300 + [1.234, 0.5]),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_what_the_file_itself_settles(load, text, values):
     assert load(text)["x"].tolist() == values
