@@ -58,6 +58,8 @@ def read_delimited(content: bytes, decimal: str | None) -> pd.DataFrame:
             f"Its rows do not line up ({str(error).split('C error: ')[-1].strip()}). "
             "Look for a quote that is never closed."
         ) from error
+    except UnicodeDecodeError as error:
+        raise DataError("Its text is damaged or cut short. Save it again as CSV UTF-8.") from error
     return tidy(frame, header, decimal)
 
 
@@ -151,7 +153,6 @@ def _parse(body: _Body, decimal: str | None, width: int) -> pd.DataFrame:
             keep_default_na=False,
             skipinitialspace=b" " in body.content,  # It slows the parser by a sixth.
             low_memory=False,
-            encoding_errors="replace",
         )
     except pd.errors.ParserError:
         _check_row_lengths(body)

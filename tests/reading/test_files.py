@@ -165,6 +165,7 @@ REFUSED = {
     "Line 302 has 3 cells": "a,b\n" + "1,2\n" * 300 + "3,4,5\n",
     "Line 2 has 3 cells": "a,b\n7,1,5\n7,2,5\n",
     "never closed": 'a,b\n1,"2\n3,4\n',
+    "cut short": "a,b\né,é\né,é".encode()[:-1],
     "JSON": '{"a": [1, 2]}',
     "not plain text": bytes(range(256)),
     "20,000 columns": "a," * 20_001 + "\n1\n",
