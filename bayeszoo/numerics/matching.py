@@ -17,8 +17,8 @@ from bayeszoo.numerics.proposal import Proposal
 _LARGEST_QUADRATIC = 24
 _LARGEST_DENSE = 2000
 _DRAWS_PER_COEFFICIENT = 5
-# A regression beats the sample moments while its residual variance is below one.
-_LARGEST_RESIDUAL_VARIANCE = 0.5
+# By chance alone, sample moments gain about half a unit of log likelihood for each coefficient.
+_LARGEST_CHANCE_GAIN = 2.5
 _SINGULAR = 1e-14
 _DEGREES_OF_FREEDOM = (3, 5, 8, 15, 30, 60, 150, 400, 1500)
 _CONVINCING_GAIN = 3
@@ -37,7 +37,7 @@ def matched_proposal(posterior: Posterior, curvature: Floats | None = None) -> P
                 f"curvature must be shaped {(size, size)}, not {np.shape(curvature)}."
             )
         guesses.append(Proposal(diagonal.centre, np.asarray(curvature, float)))
-    if size <= _LARGEST_QUADRATIC and (regressed := _regressed(posterior, normal_fit(points))):
+    if size <= _LARGEST_QUADRATIC and (regressed := _regressed(posterior, points)):
         return _with_tails(regressed, points)
     if size**2 <= len(points) / 10:
         return _with_tails(normal_fit(points), points)
@@ -73,13 +73,14 @@ def _stretched(base: Proposal, factor: Floats) -> Proposal:
     return replace(base, factor=product)
 
 
-def _regressed(posterior: Posterior, moments: Proposal) -> Proposal | None:
+def _regressed(posterior: Posterior, points: Floats) -> Proposal | None:
     """The normal whose log density is the least-squares fit to the posterior's, if it fits well."""
-    chains, length, size = posterior.draws.shape
+    _, length, size = posterior.draws.shape
     rows, columns = np.triu_indices(size)
-    coefficients, available = 1 + size + len(rows), chains * (length // 2)
+    coefficients, available = 1 + size + len(rows), len(points)
     if available < _DRAWS_PER_COEFFICIENT * coefficients:
         return None
+    moments = normal_fit(points)
     wanted = max(500, 15 * coefficients) if posterior.known is None else 2000
     part = slice(0, length // 2, max(1, available // wanted))
     standard = moments.standardise(posterior.draws[:, part]).reshape(-1, size).T.copy()
@@ -93,10 +94,9 @@ def _regressed(posterior: Posterior, moments: Proposal) -> Proposal | None:
         factor = np.linalg.inv(np.linalg.cholesky(-upper - upper.T)).T
     except np.linalg.LinAlgError:
         return None
-    residual = np.sum((values - solution @ design) ** 2) / (len(values) - coefficients)
-    if not residual < _LARGEST_RESIDUAL_VARIANCE:
-        return None
-    return _stretched(moments, factor)
+    regressed = _stretched(moments, factor)
+    gain = np.sum(moments.log_density(points) - regressed.log_density(points))
+    return regressed if gain < _LARGEST_CHANCE_GAIN * coefficients else None
 
 
 def _shrunk(base: Proposal, training: Floats, held: Floats) -> Proposal:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from scipy.special import expit, log_expit
 
 from bayeszoo.arrays import Floats, LogDensity
 from bayeszoo.errors import EvidenceError, listing
-from bayeszoo.numerics.diagnostics import convergence
+from bayeszoo.numerics.diagnostics import Convergence, convergence
 
 _FEWEST_DRAWS = 100
 _SHORTEST_CHAIN = 20
 _LARGEST_R_HAT = 1.05
 _SMALLEST_ESS = 100
+_NEVER_THINNED = 3000
 _PROBES = 4
 
 
@@ -41,10 +43,21 @@ class Posterior:
             )
         return values
 
+    @cached_property
+    def _convergence(self) -> Convergence:
+        return convergence(self.draws)
+
+    def thinned(self) -> "Posterior":
+        """Without the draws that add little to their neighbours, since each costs an evaluation."""
+        chains, length, _ = self.draws.shape
+        kept = max(_NEVER_THINNED, chains * _SHORTEST_CHAIN, 4 * self._convergence.ess_bulk.max())
+        step = max(1, int(chains * length / kept))
+        known = None if self.known is None else self.known[:, ::step]
+        return Posterior(self.draws[:, ::step], self.log_density, known)
+
     def doubts(self) -> list[str]:
         """Advice, if the chains cannot be taken to represent the posterior."""
-        found = convergence(self.draws)
-        r_hat, ess = found.r_hat.max(), found.ess_bulk.min()
+        r_hat, ess = self._convergence.r_hat.max(), self._convergence.ess_bulk.min()
         if not r_hat <= _LARGEST_R_HAT:
             fault = f"have not converged (R-hat is {r_hat:.3g}, above {_LARGEST_R_HAT})"
         elif ess < _SMALLEST_ESS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaincinv, ndtri
+from scipy.special import betaincinv, gammaincinv, ndtri
 
 from bayeszoo.arrays import Floats
 from bayeszoo.numerics.sobol import sobol
@@ -78,12 +78,15 @@ class Proposal:
         self, count: int, rng: np.random.Generator, replicates: int = REPLICATES, skip: int = 0
     ) -> Floats:
         """The z behind `draw_quasi`. See `sobol` for `skip`."""
-        is_normal = math.isinf(self.df)
-        uniform = sobol(replicates, count, len(self.centre) + (not is_normal), rng, skip)
-        if is_normal:
-            return np.asarray(ndtri(uniform))
-        mixing = gammaincinv(self.df / 2, uniform[..., :1]) / (self.df / 2)
-        return np.asarray(ndtri(uniform[..., 1:]) / np.sqrt(mixing))
+        size = len(self.centre)
+        uniform = sobol(replicates, count, size + 1, rng, skip)
+        # Importance weights vary most with the radius, so it gets a coordinate of its own.
+        if math.isinf(self.df):
+            squared = 2 * gammaincinv(size / 2, uniform[..., 0])
+        else:
+            squared = self.df * (1 / betaincinv(self.df / 2, size / 2, uniform[..., 0]) - 1)
+        direction = ndtri(uniform[..., 1:])
+        return np.asarray(direction * np.sqrt(squared / np.vecdot(direction, direction))[..., None])
 
 
 def _times(matrix: Floats, points: Floats) -> Floats:

@@ -56,9 +56,10 @@ def two_sided(
 ) -> Evidence:
     """Fit a proposal, and apply `rule` to as many ratios as the error calls for."""
     proposal = matched_proposal(posterior, curvature)
-    at_draws = PosteriorRatios(proposal, posterior)
+    thinned = posterior.thinned()
+    at_draws = PosteriorRatios(proposal, thinned)
     at_proposals = ProposalRatios(proposal, posterior.log_density, seed)
-    chains, length, _ = posterior.draws.shape
+    chains, length, _ = thinned.draws.shape
 
     def estimate(count: int) -> Evidence:
         share = max(_SHORTEST_PILOT, REPLICATES * count // chains)
@@ -69,7 +70,7 @@ def two_sided(
             )
         return _from_terms(method, ratios, log_terms)
 
-    matching_count = 2 ** math.ceil(math.log2(chains * length / 2 / REPLICATES))
+    matching_count = 2 ** round(math.log2(chains * length / 2 / REPLICATES))
     usual = min(max(USUAL_COUNT, matching_count), MOST_COUNT)
     return refine(estimate, target_error, usual).doubting(*posterior.doubts())
 
