@@ -1,0 +1,113 @@
+"""What can be told, from its text alone, about whether a likelihood keeps its constants."""
+
+from collections.abc import Iterator
+
+from bayeszoo.errors import listing
+from bayeszoo.programs.distributions import SUPPORT
+from bayeszoo.programs.faults import NormalisationError
+from bayeszoo.programs.terms import Target, Term, residual_data
+from bayeszoo.programs.tokens import outermost, spell, text_at
+
+# Weights of mixtures and hurdles are written with these, and have no constants to lose.
+_LOG_PROBABILITIES = frozenset(
+    ("log", "log1m", "log1m_exp", "log_inv_logit", "log1m_inv_logit", "log_sum_exp", "log_mix")
+)
+_WRITE_A_DENSITY = "Write it as `y ~ distribution(...)`, or with an _lpdf or _lpmf function."
+
+
+def likelihood_faults(target: Target) -> Iterator[NormalisationError]:
+    """The terms that cannot be trusted to be part of a normalised density of the data."""
+    flow = target.flow
+    for term in target.likelihood if target.likelihood else target.prior:
+        by_hand = (
+            not term.uses
+            and term.parameters
+            and flow.data_in(term.tokens + term.site.control, term.site.scope)
+        )
+        if by_hand and not (target.likelihood and _is_log_probability(term)):
+            problem = f"{term.quoted} is a likelihood written by hand, which may lack constants."
+            yield NormalisationError(term.line, problem, _WRITE_A_DENSITY)
+    seen = set()
+    for term in target.likelihood:
+        yield from _variate_faults(target, term)
+        if term.density and not term.site.parents and not term.site.scope:
+            variate = spell(term.density.variate)
+            if variate in seen and flow.data_in(term.density.variate):
+                problem = f"`{variate}` is given two distributions, so it is counted twice."
+                yield NormalisationError(term.line, problem, "Keep one of them.")
+            seen.add(variate)
+
+
+def _variate_faults(target: Target, term: Term) -> Iterator[NormalisationError]:
+    flow = target.flow
+    for density, scope in term.densities:
+        involved = flow.parameters_in(density.variate, scope)
+        if not involved or residual_data(flow, density.variate, scope):
+            continue
+        variate, names = spell(density.variate), listing(sorted(involved))
+        if flow.data_in(density.variate, scope) & target.observed:
+            problem = (
+                f"the variate `{variate}` mixes data with the parameters {names}, so its density "
+                "need not be a density of the data."
+            )
+            fix = (
+                "Put the data alone left of `~`, and give missing values a statement of their own."
+            )
+        else:
+            problem = f"{term.quoted} mixes the likelihood with a prior on {names}."
+            fix = "Add the prior to the target in a statement of its own."
+        yield NormalisationError(term.line, problem, fix)
+
+
+def _is_log_probability(term: Term) -> bool:
+    outer = (term.tokens[at].text for at in outermost(term.tokens))
+    return not _LOG_PROBABILITIES.isdisjoint(outer)
+
+
+def likelihood_notes(target: Target) -> list[str]:
+    """What the evidence takes on trust about the likelihood."""
+    if not target.likelihood:
+        return ["The program gives no distribution to any data, so its evidence is one."]
+    notes = [note for term in target.likelihood for note in _variate_notes(target, term)]
+    functions = target.flow.functions
+    composed = [
+        term
+        for term in target.likelihood
+        if not term.density
+        or functions.keys() & {f"{term.density.distribution}_{kind}" for kind in ("lpdf", "lpmf")}
+    ]
+    if composed:
+        places = listing(dict.fromkeys(f"line {term.line}" for term in composed))
+        notes.append(
+            f"The likelihood at {places} is taken as written: the evidence is right if it "
+            "integrates to one over the data."
+        )
+    for term in target.prior:
+        arguments = sum(term.density.arguments, ()) if term.density else ()
+        if reused := target.flow.data_in(arguments, term.site.scope) & target.observed:
+            notes.append(
+                f"The prior at line {term.line} depends on {listing(sorted(reused))}, so the "
+                "evidence uses those data twice."
+            )
+    return list(dict.fromkeys(notes))
+
+
+def _variate_notes(target: Target, term: Term) -> Iterator[str]:
+    flow, density = target.flow, term.density
+    if density is None or term.site.scope or density.distribution not in SUPPORT:
+        return
+    name, sources = text_at(density.variate, 0), flow.data_in(density.variate)
+    if name in flow.data:
+        variable, (lower, upper) = flow.data[name], SUPPORT[density.distribution]
+        narrower = (variable.lower and not lower) or (variable.upper and not upper)
+        if narrower and not density.truncation and all(one.density for one in target.likelihood):
+            yield (
+                f"{name} is declared with bounds, but its {density.distribution} distribution at "
+                f"line {term.line} is not truncated. The evidence is that of the untruncated model."
+            )
+    elif sources and name != "to_vector" and not flow.parameters_in(density.variate):
+        yield (
+            f"The density at line {term.line} is of `{spell(density.variate)}`, not of "
+            f"{listing(sorted(sources))}. If that changes the scale, the evidence compares with "
+            "models of the original data only when the program adds the log Jacobian."
+        )

@@ -1,0 +1,152 @@
+"""Make the evidence of a user's own program right, or refuse it with the reason."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations, islice
+
+import numpy as np
+
+from bayeszoo.arrays import Floats
+from bayeszoo.engines.protocol import Engine, StanData
+from bayeszoo.errors import EvidenceError, listing
+from bayeszoo.programs import refusals
+from bayeszoo.programs.audit import Audit, audit
+from bayeszoo.programs.constants import with_constants
+from bayeszoo.programs.likelihood import likelihood_faults, likelihood_notes
+from bayeszoo.programs.plan import Plan, plan_faults, plan_for
+from bayeszoo.programs.prior_mass import Mass, require_unguarded, unproven_masses
+from bayeszoo.programs.slicing import Runner
+from bayeszoo.programs.terms import target_of
+
+# Half-widths on the unconstrained scale. The narrow ones come first, as typical values.
+_PROBE_WIDTHS = (1.5,) * 6 + (0.5, 0.5, 3, 3, 3, 3)
+_ROUNDING = 1e-6
+_TYPED_CONSTANT = 1e-3  # lets a program write log(2) as 0.693
+_MOST_SUBSETS = 50_000
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """The log evidence is that of `with_constants(source)` plus `log_offset`.
+
+    `mcse` is the precision to which the prior's mass is known: zero where it is proven.
+    """
+
+    log_offset: float = 0.0
+    mcse: float = 0.0
+    notes: tuple[str, ...] = ()
+
+
+def normalise(original_source: str, data: StanData, engine_name: str, seed: int) -> Normalisation:
+    """The constant that a program's prior lacks. Raises EvidenceError if it is not certain.
+
+    Messages and notes say "line N", which `Program.locate` turns into the user's file and line.
+    """
+    source, runner = with_constants(original_source), Runner(data, engine_name)
+    engine = runner.bind(source)
+    widths = np.array(_PROBE_WIDTHS)[:, None]
+    probes = widths * np.random.default_rng(seed).uniform(-1, 1, (len(widths), engine.dim))
+    notes = []
+    if source != original_source:
+        _require_same_gradients(runner.bind(original_source), engine, probes)
+        notes.append("The constants that `~` and _lupdf or _lupmf drop were restored.")
+
+    target, examples = target_of(source), engine.constrain(probes)
+    plan = plan_for(target, frozenset(target.flow.parameters.keys() - examples.keys()))
+    for fault in (*likelihood_faults(target), *plan_faults(plan)):
+        raise fault
+    shapes = {name: values.shape[1:] for name, values in examples.items()}
+    found = audit(plan, runner, shapes, probes)
+    refusals.require_one_prior_each(plan, found)
+    lacking, supplied = _constant_corrections(plan, found)
+    masses = unproven_masses(plan, runner, examples, seed) if plan.unproven else [Mass(0, 0)]
+    outstanding = _outstanding(plan, lacking, supplied, masses)
+    require_unguarded(plan, runner, seed)
+
+    mcse = max(mass.mcse for mass in masses)
+    notes += _correction_notes(plan, outstanding)
+    if plan.unproven:
+        notes.append(
+            f"The prior of {listing(plan.unproven)} was integrated numerically: its log mass is "
+            f"zero to within {mcse:.1g}."
+        )
+    offset = sum(outstanding.values()) if plan.unproven else sum(lacking.values()) - supplied
+    offset = offset if abs(offset) > 1e-12 else 0.0
+    return Normalisation(offset, mcse, (*notes, *likelihood_notes(target)))
+
+
+def _require_same_gradients(original: Engine, rewritten: Engine, probes: Floats) -> None:
+    (values, before), (restored, after) = original.gradient(probes), rewritten.gradient(probes)
+    usable = np.isfinite(values + restored) & np.isfinite(before + after).all(axis=1)
+    before, after = before[usable], after[usable]
+    scale = 1 + np.abs(before).max(axis=1, initial=0, keepdims=True)
+    if (np.abs(after - before) > _ROUNDING * scale).any():
+        raise EvidenceError(
+            "Restoring the constants that `~` drops changed this program's posterior, as it can "
+            "when the program reads target() or combines _lupdf terms. Write each term as "
+            "`target += ..._lpdf(...)`."
+        )
+
+
+def _constant_corrections(plan: Plan, found: Audit) -> tuple[dict[str, float], float]:
+    """The constant that each prior lacks, and the constant that the program supplies.
+
+    A correction that varies with other parameters changes the posterior, so the program must
+    supply that one itself.
+    """
+    flow = plan.target.flow
+    lacking, varying, supplied = {}, [], found.supplied
+    for name, values in found.corrections.items():
+        # A remote bound takes no mass at the probes, but may at other values of its parents.
+        priors = [term for term, _ in plan.stated.get(name, [])]
+        has_parents = any(term.parameters - {name} for term in priors) or flow.bounded_by(name)
+        is_remote = bool(priors and has_parents and np.abs(values).max() < _TYPED_CONSTANT)
+        if is_remote and not any(term.parameters for term in plan.constants):
+            raise refusals.varying_correction(plan, [name])
+        if np.ptp(values) > _ROUNDING:
+            varying.append(name)
+            supplied = supplied - values
+        elif abs(values[0]) > 1e-12:
+            refusals.require_uncensored(plan, name)
+            lacking[name] = float(values[0])
+    if np.ptp(supplied) > _ROUNDING * (1 + np.abs(found.supplied).max()):
+        raise refusals.varying_correction(plan, varying)
+    return lacking, float(supplied[0])
+
+
+def _outstanding(
+    plan: Plan,
+    lacking: Mapping[str, float],
+    supplied: float,
+    masses: list[Mass],
+) -> dict[str, float]:
+    """The corrections left over when the program's own constants account for some of them."""
+
+    # Of two equal corrections, a constant most likely belongs to the one stated nearest to it.
+    def distance(name: str) -> int:
+        lines = [term.line for term, _ in plan.stated.get(name, [])]
+        return min(
+            (abs(line - own.line) for line in lines for own in plan.constants), default=10**9
+        )
+
+    names = sorted(lacking, key=distance)
+    subsets = (chosen for size in range(len(names)) for chosen in combinations(names, size))
+    for chosen in (tuple(names), *islice(subsets, _MOST_SUBSETS)):
+        gap = supplied - sum(lacking[name] for name in chosen)
+        if all(
+            abs(mass.log_mass + gap) < 4 * mass.mcse + _TYPED_CONSTANT < math.inf for mass in masses
+        ):
+            return {name: value for name, value in lacking.items() if name not in chosen}
+    if plan.unproven:
+        raise refusals.wrong_mass(plan, masses, supplied)
+    raise refusals.unexplained_constants(plan, lacking, supplied)
+
+
+def _correction_notes(plan: Plan, corrections: Mapping[str, float]) -> Iterator[str]:
+    for name, value in corrections.items():
+        if name in plan.implicit:
+            done = f"{name} has no stated prior, so it was given the uniform density over its range"
+        else:
+            done = f"The prior of {name} was renormalised to its declared bounds"
+        yield f"{done} ({value:+.4f} to the log evidence)."

@@ -1,0 +1,12 @@
+data {
+  int<lower=0> N;
+  vector[N] y;
+}
+parameters {
+  ordered[2] mu;
+}
+model {
+  mu ~ normal(0, 3);
+  y[ : 3] ~ normal(mu[1], 1);
+  y[4 : ] ~ normal(mu[2], 1);
+}
