@@ -64,15 +64,22 @@ class Estimator(Protocol):
     ) -> Evidence: ...
 
 
+def error_goal(target_error: float | None) -> float:
+    """The checked target, which is infinite when there is none."""
+    if target_error is None:
+        return math.inf
+    if not (isinstance(target_error, Real) and target_error > 0):
+        raise EvidenceError(
+            f"target_error must be a positive number such as 0.001, not {target_error!r}."
+        )
+    return target_error
+
+
 def refine(
     estimate: Callable[[int], Evidence], target_error: float | None, usual: int = USUAL_COUNT
 ) -> Evidence:
     """Call `estimate` with growing counts: a pilot, the usual count, then on to `target_error`."""
-    if target_error is not None and not (isinstance(target_error, Real) and target_error > 0):
-        raise EvidenceError(
-            f"target_error must be a positive number such as 0.001, not {target_error!r}."
-        )
-    goal = math.inf if target_error is None else target_error
+    goal = error_goal(target_error)
     found = estimate(PILOT_COUNT)
     if found.reliable and found.mcse <= min(goal, _NEGLIGIBLE_ERROR):
         return found

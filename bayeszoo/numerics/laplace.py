@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeszoo.arrays import Floats, LogDensity
 from bayeszoo.numerics.curvature import Peak
-from bayeszoo.numerics.estimate import PILOT_COUNT, Evidence, Seed
+from bayeszoo.numerics.estimate import PILOT_COUNT, Evidence, Seed, error_goal
 from bayeszoo.numerics.importance import defensive, weighted_estimate
 from bayeszoo.numerics.matching import normal_fit
 from bayeszoo.numerics.posterior import checked_posterior, evaluate
@@ -52,9 +52,9 @@ def laplace_metropolis(
         influence = np.vecdot(standard, standard) / 2 + standard @ (ahead - behind) / (2 * _STEP)
         mcse = math.sqrt(chain_variance(influence))
     found = _approximation("laplace_metropolis", normal, mcse, posterior.log_density, seed)
-    if target_error is not None and mcse > target_error:
+    if mcse > (goal := error_goal(target_error)):
         found = found.noting(
-            f"The target error of {target_error:g} was not met: only more draws reduce it."
+            f"The target error of {goal:g} was not met: only more draws reduce it."
         )
     return found.doubting(*posterior.doubts())
 

@@ -20,8 +20,9 @@ _DRAWS_PER_COEFFICIENT = 5
 # By chance alone, sample moments gain about half a unit of log likelihood for each coefficient.
 _LARGEST_CHANCE_GAIN = 2.5
 _SINGULAR = 1e-14
-_DEGREES_OF_FREEDOM = (3, 5, 8, 15, 30, 60, 150, 400, 1500)
+_DEGREES_OF_FREEDOM = (1, 2, 3, 5, 8, 15, 30, 60, 150, 400, 1500)
 _CONVINCING_GAIN = 3
+_HEAVY_TAILED_DF = 5
 
 
 def matched_proposal(posterior: Posterior, curvature: Floats | None = None) -> Proposal:
@@ -40,7 +41,7 @@ def matched_proposal(posterior: Posterior, curvature: Floats | None = None) -> P
     if size <= _LARGEST_QUADRATIC and (regressed := _regressed(posterior, points)):
         return _with_tails(regressed, points)
     if size**2 <= len(points) / 10:
-        return _with_tails(normal_fit(points), points)
+        return _robust(_with_tails(normal_fit(points), points), points)
     training, held = (
         part.reshape(-1, size) for part in np.split(half, [half.shape[1] * 3 // 4], 1)
     )
@@ -97,6 +98,19 @@ def _regressed(posterior: Posterior, points: Floats) -> Proposal | None:
     regressed = _stretched(moments, factor)
     gain = np.sum(moments.log_density(points) - regressed.log_density(points))
     return regressed if gain < _LARGEST_CHANCE_GAIN * coefficients else None
+
+
+def _robust(proposal: Proposal, points: Floats) -> Proposal:
+    """Under heavy tails a few draws decide the moments, so refit by EM with those weighted down."""
+    if proposal.df > _HEAVY_TAILED_DF:
+        return proposal
+    for _ in range(8):
+        standard = proposal.standardise(points)
+        weights = 1 / (proposal.df + np.vecdot(standard, standard))
+        shape = np.atleast_2d(np.cov(standard.T, aweights=weights, bias=True))
+        centre = weights @ points / weights.sum()
+        proposal = _stretched(replace(proposal, centre=centre), np.linalg.cholesky(shape))
+    return _with_tails(replace(proposal, df=math.inf), points)
 
 
 def _shrunk(base: Proposal, training: Floats, held: Floats) -> Proposal:

@@ -174,7 +174,7 @@ class _Box:
         self.lower, self.upper = lower, upper
         self.both = np.isfinite(lower) & np.isfinite(upper)
         self.one = np.isfinite(lower) ^ np.isfinite(upper)
-        self.width = (upper - lower)[self.both]
+        self.width = upper[self.both] - lower[self.both]
         self.edge = np.where(np.isfinite(lower), lower, upper)[self.one]
         self.inward = np.where(np.isfinite(lower), 1, -1)[self.one]
 

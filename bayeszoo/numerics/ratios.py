@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from bayeszoo.arrays import Floats, LogDensity
+from bayeszoo.errors import EvidenceError
 from bayeszoo.numerics.estimate import Seed
 from bayeszoo.numerics.posterior import Posterior, evaluate
 from bayeszoo.numerics.proposal import REPLICATES, Proposal
@@ -23,7 +24,10 @@ class ProposalRatios:
 
     def __init__(self, proposal: Proposal, log_density: LogDensity, seed: Seed) -> None:
         self._proposal, self._log_density = proposal, log_density
-        self._scrambling = int(np.random.default_rng(seed).integers(2**63))
+        try:
+            self._scrambling = int(np.random.default_rng(seed).integers(2**63))
+        except (TypeError, ValueError) as error:
+            raise EvidenceError(f"seed must be a whole number, 0 or more, not {seed!r}.") from error
         self._ratios = np.empty((REPLICATES, 0))
 
     def first(self, count: int) -> Floats:

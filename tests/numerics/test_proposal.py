@@ -35,3 +35,16 @@ def test_every_replicate_is_stratified_and_distinct():
     squares = (points[..., :2] * 8).astype(int) @ [8, 1]
     assert (np.sort(squares, axis=1) == np.arange(64)).all()
     assert not np.isin(points[0, :, 0], points[1, :, 0]).any()
+
+
+def test_skipping_continues_the_same_sequences():
+    whole = sobol.sobol(2, 64, 5, np.random.default_rng(3))
+    assert (sobol.sobol(2, 16, 5, np.random.default_rng(3), skip=48) == whole[:, 48:]).all()
+
+
+def test_a_vector_stands_for_a_diagonal_factor():
+    scales = np.array([0.1, 2.0, 30.0])
+    short, full = Proposal(CENTRE, scales, 4), Proposal(CENTRE, np.diag(scales), 4)
+    points = short.draw(5, np.random.default_rng(4))
+    assert points == pytest.approx(full.draw(5, np.random.default_rng(4)))
+    assert short.log_density(points) == pytest.approx(full.log_density(points))
