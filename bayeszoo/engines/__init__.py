@@ -6,6 +6,13 @@ from bayeszoo.errors import UnsupportedError, require_choice
 ENGINES = ("auto", "embedded", "cmdstan")
 
 
+def check_syntax(source: str) -> None:
+    """Raise ModelError, with Stan's own message, unless `source` is a valid program."""
+    from bayeszoo.engines.embedded import compile_program
+
+    compile_program(source)
+
+
 def bind(source: str, data: StanData, engine: str = "auto", *, generating: bool = False) -> Engine:
     """A program bound to its data.
 

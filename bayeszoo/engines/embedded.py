@@ -32,7 +32,7 @@ class EmbeddedEngine:
     name = "embedded"
 
     def __init__(self, source: str, data: StanData) -> None:
-        _compile(source)
+        compile_program(source)
         self._source = source
         self._json = orjson.dumps(
             {name: _encodable(value) for name, value in data.items()},
@@ -77,7 +77,7 @@ class EmbeddedEngine:
         return variables
 
     def sample(self, settings: Nuts) -> Chains:
-        return run_nuts(_compile(self._fitting_source), self._json, settings)
+        return run_nuts(compile_program(self._fitting_source), self._json, settings)
 
     def require_outputs(self) -> None:
         """Raise UnsupportedError unless the generated quantities can be computed."""
@@ -101,7 +101,7 @@ class EmbeddedEngine:
         return model
 
     def _build(self, source: str) -> Any:
-        manifest = {"build_id": stanli.build_id(), "mir": _compile(source), "name": "model"}
+        manifest = {"build_id": stanli.build_id(), "mir": compile_program(source), "name": "model"}
         rest = "}" if self._json == "{}" else "," + self._json[1:]
         data = '{"__stanli":' + orjson.dumps(manifest).decode() + rest
         try:
@@ -151,7 +151,7 @@ def _arranged(values: Floats, order: Any) -> Floats:
 
 
 @lru_cache(maxsize=128)
-def _compile(source: str) -> str:
+def compile_program(source: str) -> str:
     try:
         return str(stanli.stan_to_mir(source))
     except RuntimeError as error:

@@ -44,6 +44,7 @@ class Chains:
     points: Floats  # (chains, draws, dim)
     stats: dict[str, Array] = field(default_factory=dict)  # each (chains, draws)
     route: str = "nuts"
+    curvature: Floats | None = None  # F, where F @ F.T approximates the posterior covariance
 
 
 class Engine(Protocol):

@@ -1,1 +1,39 @@
-"""From a formula and a data frame to Stan data."""
+"""From a formula and a data frame to Stan data. A declaration's `inputs` names a module here."""
+
+import importlib
+from typing import TYPE_CHECKING, Protocol, cast
+
+from bayeszoo.errors import ModelError, suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayeszoo.catalog import Model
+    from bayeszoo.problem import NewRows, Problem, Request
+
+SHAPES = ("regression", "cells", "sample", "matches", "square")
+
+
+class Inputs(Protocol):
+    """One shape of data."""
+
+    def options(self, model: "Model") -> tuple[str, ...]:
+        """The keyword arguments of `fit` that this model takes."""
+
+    def columns(self, model: "Model", frame: "pd.DataFrame", request: "Request") -> list[str]:
+        """The columns that `prepare` would read."""
+
+    def prepare(self, model: "Model", frame: "pd.DataFrame", request: "Request") -> "Problem":
+        """The problem to fit."""
+
+    def encode(self, problem: "Problem", frame: "pd.DataFrame", scored: bool) -> "NewRows":
+        """Other rows, coded as the fitted ones were. Unless `scored`, they need no outcome."""
+
+
+def inputs_for(model: "Model") -> Inputs:
+    shape = model.declaration["inputs"]
+    if shape not in SHAPES:
+        raise ModelError(
+            f"{model.name} declares unknown inputs {shape!r}. {suggest(shape, SHAPES)}"
+        )
+    return cast(Inputs, importlib.import_module(f"bayeszoo.inputs.{shape}"))

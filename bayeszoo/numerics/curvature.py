@@ -61,10 +61,12 @@ def find_peak(gradient: Gradient, start: Floats, factor: Floats | None = None) -
     return Peak(point, float(value), factor, False)
 
 
-def axis_scales(gradient: Gradient, point: Floats, slope: Floats) -> Floats:
-    """For each coordinate, roughly the distance over which the log density bends by one."""
-    scales = np.ones(len(point))
-    unsure = np.arange(len(point))
+def axis_scales(
+    gradient: Gradient, point: Floats, slope: Floats, count: int | None = None
+) -> Floats:
+    """For the first `count` coordinates, the distance over which the log density bends by one."""
+    unsure = np.arange(len(point))[:count]
+    scales = np.ones(len(unsure))
     for _ in range(12):
         moved = np.tile(point, (len(unsure), 1))
         moved[np.arange(len(unsure)), unsure] += _DIFFERENCE * scales[unsure]

@@ -32,7 +32,7 @@ class Normal:
         )
 
 
-def at_peak(engine: Engine, start: Floats, rng: np.random.Generator) -> Normal | None:
+def at_peak(engine: Engine, start: Floats) -> Normal | None:
     """The curvature at the mode, or None if there is no mode to be found."""
     if engine.dim <= MOST_DENSE:
         peak = find_peak(engine.gradient, start)
@@ -72,11 +72,15 @@ def widened(engine: Engine, normal: Normal, rng: np.random.Generator) -> Normal:
     return normal
 
 
-def distinct_peaks(engine: Engine, rng: np.random.Generator) -> list[Peak]:
+def distinct_peaks(engine: Engine, start: Floats, rng: np.random.Generator) -> list[Peak]:
     """The modes that hold real mass, climbed to from scattered starts. Heaviest first."""
-    spreads = np.geomspace(1, 8, _RESTARTS)[:, None]
-    starts = spreads * rng.uniform(-1, 1, (_RESTARTS, engine.dim))
-    climbed = [find_peak(engine.gradient, start) for start in starts]
+    first = find_peak(engine.gradient, start)
+    scatter = np.geomspace(1, 8, _RESTARTS)[:, None] * rng.uniform(-1, 1, (_RESTARTS, engine.dim))
+    starts = start + scatter
+    if first.converged:
+        # Other modes may lie far off on the parameters' own scale, or on the first mode's.
+        starts[::3] = first.point + 10 * scatter[::3] @ first.factor.T
+    climbed = [first, *(find_peak(engine.gradient, other) for other in starts)]
     peaks: list[Peak] = []
     for peak in sorted((p for p in climbed if p.converged), key=lambda p: -p.log_mass):
         if peaks and peak.log_mass < peaks[0].log_mass - _NEGLIGIBLE_LOG_MASS:

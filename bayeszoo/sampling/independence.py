@@ -46,7 +46,7 @@ def sample_independently(
     if wait > _HARMLESS_WAIT and (wait > _LONGEST_WAIT or pareto_k(log_weights) > 0.5):
         return None
     states = _walk(log_weights, settings.chains, rng)[:, _BURN_IN * thin :: thin]
-    return Chains(points[states], {"lp": values[states]}, "independence")
+    return Chains(points[states], {"lp": values[states]}, "independence", normal.factor)
 
 
 def _acceptance_and_wait(log_weights: Floats) -> tuple[float, float]:

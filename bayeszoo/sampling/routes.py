@@ -44,10 +44,11 @@ def _attempts(
     engine: Engine, settings: Settings, geometry: Geometry, rng: np.random.Generator
 ) -> Iterator[tuple[Chains, Health]]:
     def run(nuts: Nuts, route: str) -> tuple[Chains, Health]:
-        chains = replace(engine.sample(nuts), route=route)
+        chains = replace(engine.sample(nuts), route=route, curvature=curvature)
         return chains, Health.of(chains)
 
     normal, starts = _survey(engine, settings.chains, geometry, rng)
+    curvature = normal.factor if normal and normal.factor.ndim == 2 else None
     full = Nuts(settings.chains, settings.draws, _FULL_WARMUP, int(rng.integers(2**31)), starts)
     if normal is not None:
         known = geometry.one_mode and geometry.light_tails and settings.method == "auto"
@@ -73,16 +74,16 @@ def _survey(
     engine: Engine, chains: int, geometry: Geometry, rng: np.random.Generator
 ) -> tuple[Normal | None, Floats | None]:
     """An approximation if the posterior seems to have one mode; otherwise, where to start."""
+    start = np.zeros(engine.dim) if geometry.start is None else geometry.start
     if geometry.one_mode:
-        start = np.zeros(engine.dim) if geometry.start is None else geometry.start
-        normal = at_peak(engine, start, rng)
+        normal = at_peak(engine, start)
         return (widened(engine, normal, rng), None) if normal else (None, geometry.start)
-    peaks = distinct_peaks(engine, rng) if engine.dim <= MOST_DENSE else []
+    peaks = distinct_peaks(engine, start, rng) if engine.dim <= MOST_DENSE else []
     if len(peaks) == 1:
         return widened(engine, Normal(peaks[0].point, peaks[0].factor), rng), None
     # Chains that start on different modes and cannot cross between them fail R-hat, as they should.
     starts = [peaks[chain % len(peaks)].point for chain in range(chains)] if peaks else None
-    return None, np.array(starts) if starts else None
+    return None, np.array(starts) if starts else geometry.start
 
 
 def _starts(engine: Engine, normal: Normal, chains: int, rng: np.random.Generator) -> Floats:

@@ -1,0 +1,60 @@
+"""Linear regression under a normal-inverse-gamma prior, or its flat limit."""
+
+import math
+
+import numpy as np
+
+from bayeszoo.conjugate.closed_form import ClosedForm, root_of_inverse_gamma, student_t
+from bayeszoo.distributions import Prior
+from bayeszoo.engines.protocol import Variables
+from bayeszoo.errors import PriorError
+from bayeszoo.priors import decode
+from bayeszoo.problem import Problem
+
+
+def solve(problem: Problem) -> ClosedForm | None:
+    constants, rows = problem.constants, problem.rows
+    priors, tied = decode(constants["theta_prior"]), constants["tied"] > 0
+    variance = inverse_gamma_form(decode(constants["sigma_prior"])[0])
+    flat = np.array([prior == Prior("flat") for prior in priors], dtype=bool)
+    if variance is None or constants["G"] or not priors or not (tied | flat).all():
+        return None
+    # Each normal prior acts as one more observation, so the posterior is a least-squares fit.
+    location, scale = constants["theta_prior"][tied, 1:3].T
+    observed = np.column_stack([rows["X"] @ constants["basis"], rows["y"] - rows["offsets"]])
+    pseudo = np.column_stack([np.eye(len(priors))[tied], location]) / scale[:, None]
+    stacked = np.vstack([np.sqrt(rows["weight"])[:, None] * observed, pseudo, 0 * observed[:1]])
+    root = np.linalg.qr(stacked, mode="r")
+    count = rows["weight"].sum()
+    shape = variance[0] + (count - flat.sum()) / 2
+    rate = variance[1] + root[-1, -1] ** 2 / 2
+    if shape <= 0 or rate <= 1e-28 * np.square(root[:, -1]).sum():
+        raise PriorError("These data are too few for flat priors. State proper ones.")
+    factor = np.linalg.inv(root[:-1, :-1])
+    centre = factor @ root[:-1, -1]
+
+    def draw(size: int, rng: np.random.Generator) -> Variables:
+        sigma = np.sqrt(rate / rng.gamma(shape, size=(size, 1)))
+        noise = rng.standard_normal((size, len(centre))) @ factor.T
+        return {"sigma": sigma, "theta": centre + sigma * noise}
+
+    log_z = math.lgamma(shape) - shape * math.log(rate) - count / 2 * math.log(2 * math.pi)
+    log_z += np.log(np.abs(np.diag(factor))).sum() - np.log(scale).sum()
+    if variance[1] > 0:
+        log_z += variance[0] * math.log(variance[1]) - math.lgamma(variance[0])
+    spreads = np.linalg.norm(constants["basis"] @ factor, axis=1) * math.sqrt(rate / shape)
+    coefficients = zip(problem.outputs[0].labels, constants["basis"] @ centre, spreads, strict=True)
+    marginals = {name: student_t(2 * shape, mean, spread) for name, mean, spread in coefficients}
+    return ClosedForm(float(log_z), draw, marginals | {"sigma": root_of_inverse_gamma(shape, rate)})
+
+
+def inverse_gamma_form(prior: Prior) -> tuple[float, float] | None:
+    """The shape and scale that a prior on sigma gives its square, counting improper limits."""
+    if prior.lower > 0 or math.isfinite(prior.upper):
+        return None
+    if prior.name == "inv_gamma" and prior.squared:
+        return prior.arguments[0], prior.arguments[1]
+    if prior.proper:
+        return None
+    exponent = prior.arguments[0] if prior.arguments else 0.0
+    return -(exponent + 1) / (1 if prior.squared else 2), 0.0

@@ -1,0 +1,104 @@
+"""The columns and function calls in a formula. Only the listed functions and operators can run."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayeszoo.errors import FormulaError, suggest
+
+_NAME = r"[^\W\d][\w.\u0300-\u036f]*|`[^`]+`"
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_TOKEN = re.compile(rf"""{_NAME}|{_NUMBER}|"[^"]*"|'[^']*'|\*\*|\|\||[<>=!]=|\S""")
+ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
+    **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
+    "I": np.asarray,
+    "offset": np.asarray,
+}
+FACTOR_FUNCTIONS = ("C", "factor")
+FUNCTIONS = (*ELEMENTWISE, *FACTOR_FUNCTIONS, "center", "scale", "poly", "cbind")
+OPERATORS: dict[type, Callable[..., Any]] = {
+    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul},
+    **{ast.Div: operator.truediv, ast.Pow: operator.pow, ast.USub: operator.neg},
+    **{ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge},
+    **{ast.Eq: operator.eq, ast.NotEq: operator.ne},
+}
+_SYNTAX = (
+    ast.Call,
+    ast.keyword,
+    ast.BinOp,
+    ast.UnaryOp,
+    ast.Compare,
+    ast.Name,
+    ast.Constant,
+    ast.Load,
+)
+
+
+def tokens_of(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def is_name(token: str) -> bool:
+    return re.fullmatch(_NAME, token) is not None
+
+
+def quoted(column: str) -> str:
+    """A column's name as a formula must spell it."""
+    return column if is_name(column) else f"`{column}`"
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A column, or arithmetic and calls on columns."""
+
+    text: str
+    columns: tuple[str, ...] = field(compare=False)
+    tree: ast.expr = field(compare=False)  # in which column i is the name c<i>
+
+    @classmethod
+    def of(cls, tokens: Sequence[str]) -> "Expression":
+        columns: list[str] = []
+        code = []
+        for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
+            if is_name(token) and following == "(" and token not in FUNCTIONS:
+                raise FormulaError(
+                    f"A formula cannot call {token}(). {suggest(token, FUNCTIONS, len(FUNCTIONS))}"
+                )
+            if is_name(token) and following not in ("(", "="):
+                columns.append(token.strip("`"))
+                token = f"c{len(columns) - 1}"
+            code.append("**" if token == "^" else token)
+        spaced = {",": ", ", **{s: f" {s} " for s in ("+", "<", ">", "<=", ">=", "==", "!=")}}
+        text = "".join(spaced.get(token, token) for token in tokens)
+        try:
+            tree = ast.parse(" ".join(code), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError):
+            tree = ast.Tuple()
+        if not columns or not all(isinstance(n, (*_SYNTAX, *OPERATORS)) for n in ast.walk(tree)):
+            raise FormulaError(
+                f"Cannot read {' '.join(tokens)!r}. Use columns, numbers, + - * / ^, comparisons and "
+                "the listed functions; put column names that hold spaces or signs in `backticks`."
+            )
+        return cls(quoted(columns[0]) if len(tokens) == 1 else text, tuple(columns), tree)
+
+    @property
+    def function(self) -> str | None:
+        """The outermost function, if the expression is a call."""
+        return getattr(self.tree.func, "id", None) if isinstance(self.tree, ast.Call) else None
+
+    @property
+    def is_column(self) -> bool:
+        return isinstance(self.tree, ast.Name)
+
+    @property
+    def name(self) -> str:
+        """What summaries call it. C(race) is plain race."""
+        wrapped = self.function in FACTOR_FUNCTIONS and re.match(
+            rf"\w+\((?:{_NAME})[,)]", self.text
+        )
+        return self.columns[0] if self.is_column or wrapped else self.text.replace("`", "")

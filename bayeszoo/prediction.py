@@ -1,0 +1,137 @@
+"""Predictions, by replaying the fit's draws through its program on other rows."""
+
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.arrays import Floats
+from bayeszoo.datasets import load_data
+from bayeszoo.errors import BayesZooError, BayesZooWarning, ModelError, require_choice
+from bayeszoo.inputs import inputs_for
+from bayeszoo.problem import NewRows, Problem
+from bayeszoo.progress import track
+from bayeszoo.scoring import chunks, log_lik_at
+from bayeszoo.summaries import describe
+
+if TYPE_CHECKING:
+    from bayeszoo.result import Fit
+
+KINDS = {"mean": "y_mean", "observation": "y_rep"}
+MOST_VALUES = 250_000_000
+
+
+def new_rows(problem: Problem, new: Any, scored: bool = False) -> tuple[NewRows, pd.Index]:
+    """`new` coded as the fitted rows were, or else the fitted rows; and an index for the results."""
+    if new is None:
+        assert problem.frame is not None
+        return NewRows(problem), problem.frame.index
+    frame = load_data(_as_frame(new) if isinstance(new, dict) else new)
+    rows = inputs_for(problem.model).encode(problem, frame, scored)
+    for caution in rows.problem.cautions:
+        warnings.warn(caution, BayesZooWarning, stacklevel=4)
+    assert rows.problem.observations is not None
+    return rows, frame.index[rows.problem.observations.kept]
+
+
+def _as_frame(columns: dict[Any, Any]) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(columns, index=None if any(map(np.ndim, columns.values())) else [0])
+    except ValueError as error:
+        raise BayesZooError(f"The new data do not form a table: {error}.") from None
+
+
+def replay(rows: NewRows, points: Floats, kind: str, seed: int) -> Iterator[Floats]:
+    """y_mean or y_rep on successive chunks of rows, each shaped (points, rows, ...)."""
+    require_choice("kind", kind, KINDS)
+    rng = np.random.default_rng([seed, 2])
+    points = rows.extend(points, rng)
+    for part in track(list(chunks(rows.problem, len(points))), "Predicting"):
+        engine = part.bind(prior_only=True, predictive=True, simulate=kind == "observation")
+        yield _require(part, engine.generate(points, int(rng.integers(2**31))), KINDS[kind])
+
+
+def _require(problem: Problem, values: dict[str, Floats], name: str) -> Floats:
+    if name not in values:
+        raise ModelError(
+            f"{problem.model.name}.stan has no {name}, which this prediction needs. Add it to the "
+            "generated quantities."
+        )
+    return values[name]
+
+
+def predict_draws(problem: Problem, points: Floats, new: Any, kind: str, seed: int) -> Floats:
+    """Draws shaped (points, rows), with a last axis for probabilities of categories."""
+    if not problem.rows:
+        return _from_program(problem, points, new, kind, seed)
+    rows, index = new_rows(problem, new)
+    assert rows.problem.observations is not None
+    if len(points) * len(index) * max(1, len(problem.categories)) > MOST_VALUES:
+        raise BayesZooError(
+            f"{len(points):,} draws for {len(index):,} rows would be over {MOST_VALUES:,} numbers. "
+            "Use predict(), which summarises as it goes, or pass fewer rows."
+        )
+    # Identical rows share a mean, but each needs its own random outcome.
+    each = NewRows(rows.problem.take(rows.problem.observations.row_of), rows.fresh)
+    return np.concatenate(list(replay(each, points, kind, seed)), axis=1)
+
+
+def _from_program(problem: Problem, points: Floats, new: Any, kind: str, seed: int) -> Floats:
+    """A bare program's y_mean or y_rep. `new` replaces some of its data."""
+    from bayeszoo.engines import bind
+    from bayeszoo.programs.data import check_data
+
+    require_choice("kind", kind, KINDS)
+    data = check_data(problem.model.source, {**problem.constants, **(new or {})})
+    engine = bind(problem.source, data, problem.request.engine)
+    if engine.dim != points.shape[1]:
+        raise ModelError("The new data change the number of parameters, so the draws do not apply.")
+    found = engine.generate(points, seed)
+    return _require(problem, found, KINDS[kind] if KINDS[kind] in found else "y_rep")
+
+
+def predict(
+    problem: Problem, points: Floats, new: Any, kind: str, level: float, seed: int
+) -> pd.DataFrame:
+    if not problem.rows:
+        draws = _from_program(problem, points, new, kind, seed).reshape(len(points), -1)
+        return describe(draws, range(draws.shape[1]), level)
+    rows, index = new_rows(problem, new)
+    assert rows.problem.observations is not None
+    categories = problem.categories
+    parts = replay(rows, points, "mean" if categories else kind, seed)
+    table = pd.concat([_summarised(part, categories, level) for part in parts])
+    return table.iloc[rows.problem.observations.row_of].set_axis(index)
+
+
+def _summarised(draws: Floats, categories: list[str], level: float) -> pd.DataFrame:
+    """For categories: each one's mean probability under its name, then the ends of its interval."""
+    if not categories:
+        return describe(draws, range(draws.shape[1]), level)
+    tables = [describe(draws[..., k], range(draws.shape[1]), level) for k in range(len(categories))]
+    columns = {name: table["mean"] for name, table in zip(categories, tables, strict=True)}
+    for name, table in zip(categories, tables, strict=True):
+        columns |= {f"{name} {end}": table[end] for end in table.columns[[2, 4]]}
+    return pd.DataFrame(columns)
+
+
+def log_likelihood(fit: "Fit", new: Any) -> Floats:
+    """Shaped (draws, rows): one observation of each row, fitted or new."""
+    if not fit.problem.rows:
+        from bayeszoo.scoring import program_log_lik
+
+        if new is not None:
+            raise ModelError("Scoring new rows needs a model with a declaration.")
+        return program_log_lik(fit)
+    rows, index = new_rows(fit.problem, new, scored=True)
+    assert rows.problem.observations is not None
+    points = rows.extend(fit.posterior.points, np.random.default_rng([fit.settings.seed, 2]))
+    if len(points) * len(index) > MOST_VALUES:
+        raise BayesZooError(
+            f"The pointwise log likelihood would be over {MOST_VALUES:,} numbers. loo() and waic() "
+            "work through it in pieces; or pass fewer rows."
+        )
+    parts = [log_lik_at(part, points) for part in chunks(rows.problem, len(points))]
+    return np.hstack(parts)[:, rows.problem.observations.row_of]

@@ -1,0 +1,140 @@
+"""A model joined to its data: everything needed to fit, score and save it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.arrays import Array, Floats
+from bayeszoo.catalog import Model
+from bayeszoo.engines import bind
+from bayeszoo.engines.protocol import Engine
+from bayeszoo.engines.sharded import ShardedEngine
+
+_FLAGS = ("prior_only", "pointwise", "predictive", "simulate")
+# Rows in a shard: few enough to stay in the processor's cache while many points are evaluated.
+_SHARD_CELLS = 60_000
+_MOST_SHARDED_PARAMETERS = 150
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked of a model, apart from the data."""
+
+    formula: str | None = None
+    priors: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)  # weights, trials, levels...
+    engine: str = "auto"
+
+
+@dataclass(frozen=True)
+class Output:
+    """A Stan variable worth reporting."""
+
+    variable: str
+    labels: list[str]  # each element's name in a summary, in row-major order
+    dims: dict[str, list[str]] = field(default_factory=dict)  # none for a single number
+    detail: bool = False  # too many to print, such as group effects
+
+
+@dataclass(frozen=True)
+class Observations:
+    """What the likelihood is the probability of. Only fits that agree on it can be compared."""
+
+    outcome: str
+    unit: str  # what one observation is: "row", "cell", "match"...
+    continuous: bool
+    values: Floats  # the outcome of each distinct row, as numbers
+    row_of: Array  # for each row that was kept, its distinct row
+    frequency: Array  # for each row that was kept, how many observations it stands for
+    kept: Array  # the positions of those rows in the user's data
+    given: int  # how many rows the user's data had
+
+    @property
+    def count(self) -> int:
+        return int(self.frequency.sum())
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: Model
+    request: Request
+    constants: dict[str, Any]  # Stan data that do not go by row
+    rows: dict[
+        str, Array
+    ]  # Stan data with one entry for each distinct row; none for a bare program
+    outputs: list[Output]
+    observations: Observations | None = None
+    frame: pd.DataFrame | None = None  # the columns and rows that were used, cleaned
+    priors: dict[str, str] = field(default_factory=dict)  # described for people
+    improper: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # printed with the fit
+    cautions: list[str] = field(default_factory=list)  # printed, and raised as warnings
+    encoding: dict[str, Any] = field(default_factory=dict)  # plain JSON, for encoding new rows
+    categories: list[str] = field(default_factory=list)  # the columns of y_mean, if it has any
+    parameter_count: int | None = None  # for AIC and BIC; None where a count means nothing
+    one_mode: bool = False
+    light_tails: bool = False
+    start: Floats | None = None  # unconstrained, where zero is a poor place to begin
+
+    @property
+    def size(self) -> int:
+        """The number of distinct rows."""
+        return len(self.rows["weight"])
+
+    @property
+    def source(self) -> str:
+        """The program to run. The zoo's are written with every constant; a user's get theirs back."""
+        if self.model.bundled:
+            return self.model.source
+        from bayeszoo.programs.constants import with_constants
+
+        return with_constants(self.model.source)
+
+    def data(self, **flags: bool) -> dict[str, Any]:
+        """The Stan data, with the named flags of rows.stan switched on."""
+        if not self.rows:
+            return self.constants
+        switches = {flag: int(flags.get(flag, False)) for flag in _FLAGS}
+        declared = self.model.declaration.get("data", {})
+        return {**declared, **self.constants, **self.rows, "N": self.size, **switches}
+
+    def bind(self, **flags: bool) -> Engine:
+        return bind(self.source, self.data(**flags), self.request.engine)
+
+    def take(self, rows: slice | Array) -> "Problem":
+        """The same model on some of the distinct rows."""
+        return replace(self, rows={name: values[rows] for name, values in self.rows.items()})
+
+    def prior(self) -> Engine:
+        """The prior alone. It also gives the outputs, at a cost that does not grow with the rows."""
+        return self.take(slice(1)).bind(prior_only=True)
+
+    def posterior(self) -> Engine:
+        """The prior times the likelihood."""
+        step = _SHARD_CELLS // (4 + sum(values[0].size for values in self.rows.values()))
+        if not self.rows or self.size < 3 * step or self.request.engine == "cmdstan":
+            return self.bind()
+        prior = self.prior()
+        if prior.dim > _MOST_SHARDED_PARAMETERS:
+            return self.bind()
+        parts = np.array_split(np.arange(self.size), -(-self.size // max(step, 1000)))
+        return ShardedEngine(prior, [self.take(part).bind() for part in parts], self.bind)
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """A problem on other rows, for predicting or scoring them with an existing fit's draws."""
+
+    problem: Problem
+    # Groups that the fit has not seen take their effects from the population: a standard normal
+    # draw is inserted into each point for each, with this many fitted coordinates after it.
+    fresh: list[int] = field(default_factory=list)
+
+    def extend(self, points: Floats, rng: np.random.Generator) -> Floats:
+        """The fit's points as points of this problem."""
+        positions = [points.shape[1] - after for after in self.fresh]
+        noise = rng.standard_normal((len(points), len(positions)))
+        return np.insert(points, positions, noise, axis=1) if positions else points
