@@ -16,30 +16,21 @@ from bayeszoo.programs.declarations import Declaration
 from bayeszoo.programs.densities import Density, spell_call
 from bayeszoo.programs.distributions import SUPPORT, UNBOUNDED_MULTIVARIATE
 from bayeszoo.programs.plan import Plan
-from bayeszoo.programs.selections import lag_conditions
-from bayeszoo.programs.slicing import Cut, Runner, cut_program, free_type
+from bayeszoo.programs.selections import invalid_conditions, lag_conditions
+from bayeszoo.programs.slicing import FLATTENING, Cut, Runner, cut_program, free_type
 from bayeszoo.programs.statements import Statement
 from bayeszoo.programs.terms import Term
-from bayeszoo.programs.tokens import spell, unused_prefix
+from bayeszoo.programs.tokens import spell
 
 Range = tuple[str | None, str | None]
 
-_FUNCTIONS = """
-vector @flat(real x) { return rep_vector(x, 1); }
-vector @flat(vector x) { return x; }
-vector @flat(row_vector x) { return x'; }
-vector @flat(matrix x) { return to_vector(x); }
-vector @flat(array[] real x) { return to_vector(x); }
-real @at(vector x, int i) { return x[rows(x) == 1 ? 1 : i]; }
-"""
-_JOINED = """
-vector @flat(array[] TYPE x) {
-  vector[num_elements(x)] joined;
-  for (i in 1:size(x)) {
-    joined[((i - 1) * num_elements(x[i]) + 1):(i * num_elements(x[i]))] = to_vector(x[i]);
-  }
-  return joined;
+_NESTED_SUM = """
+real @sum(array[] TYPE x) {
+  real total = 0;
+  for (i in 1:size(x)) total += sum(x[i]);
+  return total;
 }
+real @sum(TYPE x) { return sum(x); }
 """
 
 
@@ -51,6 +42,7 @@ class Audit:
     corrections: Mapping[str, Floats]  # the log constant that a parameter's prior lacks
     repeated: tuple[str, ...]  # one element against a vector of arguments
     unordered: tuple[str, ...]  # an element that depends on itself or on a later one
+    invalid: tuple[str, ...]  # an argument that leaves the range that Stan allows
     supplied: Floats  # the sum of the program's own constants
 
 
@@ -77,7 +69,12 @@ def audit(
 
     corrections = {name: value for (slot, name), value in slots.items() if slot == "correction"}
     return Audit(
-        counts, corrections, flagged("repeated"), flagged("unordered"), slots["supplied", ""]
+        counts,
+        corrections,
+        flagged("repeated"),
+        flagged("unordered"),
+        flagged("invalid"),
+        slots["supplied", ""],
     )
 
 
@@ -93,7 +90,6 @@ class _Writer:
 
     def __init__(self, plan: Plan, shapes: Mapping[str, tuple[int, ...]]) -> None:
         self.plan, self.shapes, self.flow = plan, shapes, plan.target.flow
-        self.prefix = unused_prefix(self.flow.source)
         self.slots = {("supplied", ""): 1}
 
     def cut(self) -> Cut:
@@ -111,17 +107,13 @@ class _Writer:
             f"{free_type(self.flow.parameters[name], self.shapes[name])} @twin_{name};"
             for name in self.plan.stated
         )
-        nested = any(one.array_sizes and one.base_sizes for one in self.flow.parameters.values())
-        joiners = [_JOINED.replace("TYPE", kind) for kind in ("vector", "row_vector") if nested]
+        sums = [_NESTED_SUM.replace("TYPE", kind) for kind in ("vector", "row_vector")]
         extra = {
-            "functions": _FUNCTIONS + "".join(joiners),
+            "functions": FLATTENING + "".join(sums),
             "parameters": f"vector[{len(self.slots)}] @weights; {twins}",
             "model": uniform,
         }
-        return Cut(
-            instead={place: text.replace("@", self.prefix) for place, text in code.items()},
-            extra={block: text.replace("@", self.prefix) for block, text in extra.items()},
-        )
+        return Cut(instead=dict(code), extra=extra)
 
     def _measure(self, total: str, kind: str, name: str, value: str) -> str:
         slot = self.slots.setdefault((kind, name), len(self.slots) + 1)
@@ -132,9 +124,14 @@ class _Writer:
         twin = " ".join(
             f"@twin_{name}" if one.text == name else one.text for one in density.variate
         )
-        code = f"int @n = rows(@flat({twin})); {total} += sum(@flat({twin})); "
+        if density.distribution in UNBOUNDED_MULTIVARIATE:
+            code = f"int @n = num_elements({twin}); {total} += @sum({twin}); "
+        else:
+            code = f"int @n = rows(@flat({twin})); {total} += sum(@flat({twin})); "
         for condition in lag_conditions(self.flow, name, density) or ():
             code += self._measure(total, "unordered", name, f"!({condition})")
+        for condition in invalid_conditions(self.flow, density):
+            code += self._measure(total, "invalid", name, condition)
         arguments = [spell(argument) for argument in density.arguments]
         if density.distribution in SUPPORT:
             for argument in arguments:
@@ -154,11 +151,7 @@ class _Writer:
         """Minus the log probability that the stated prior gives to the declared range."""
         lower, upper = (end and end.format(*arguments) for end in SUPPORT[density.distribution])
         stated = density.truncation or (None, None)
-        declared = (variable.lower, variable.upper)
-        inside = [
-            bound if bound and not _same(bound, end) and not _same(bound, limit) else None
-            for bound, end, limit in zip(declared, (lower, upper), stated, strict=True)
-        ]
+        inside = cutting_bounds(variable, density)
         if not any(inside):
             return ""
         containers = [text for text in (*arguments, *filter(None, inside)) if _number(text) is None]
@@ -203,6 +196,19 @@ class _Writer:
         return self._measure("target", "correction", variable.name, value)
 
 
+def cutting_bounds(variable: Declaration, density: Density) -> list[str | None]:
+    """The declared lower and upper bounds, each only if a univariate prior may reach past it."""
+    arguments = [spell(argument) for argument in density.arguments]
+    support = [end and end.format(*arguments) for end in SUPPORT[density.distribution]]
+    sides = zip(
+        (variable.lower, variable.upper), support, density.truncation or (None, None), strict=True
+    )
+    return [
+        bound if bound and not _same(bound, end) and not _same(bound, limit) else None
+        for bound, end, limit in sides
+    ]
+
+
 def _log_mass(distribution: str, arguments: list[str], ends: Range, support: Range) -> str:
     """A Stan expression for the log probability between two ends."""
     lower, upper = (
@@ -213,8 +219,9 @@ def _log_mass(distribution: str, arguments: list[str], ends: Range, support: Ran
         return spell_call(f"{distribution}_{suffix}", end, *arguments)
 
     if distribution == "uniform":
-        # Stan's cumulative functions for it misreport the ends of the support.
-        return f"log((({upper or support[1]}) - ({lower or support[0]})) * 1.0 / (({support[1]}) - ({support[0]})))"
+        # Stan's cumulative functions treat its ends as outside the support.
+        start, stop = support
+        return f"(log(({upper or stop}) - ({lower or start})) - log(({stop}) - ({start})))"
     if lower and upper:
         return f"log_diff_exp({tail('lcdf', upper)}, {tail('lcdf', lower)})"
     if lower:

@@ -14,18 +14,23 @@ _UNNORMALISED = re.compile(r"(?<=\w_l)u(?=p[dm]f$)")
 @lru_cache(maxsize=64)
 def with_constants(source: str) -> str:
     """`source` with `~`, `_lupdf` and `_lupmf` made to keep their constants, line for line."""
-    renamed = [
-        replacing([token], _UNNORMALISED.sub("", token.text))
-        for token in tokenize(source)
-        if token.kind == "name" and _UNNORMALISED.search(token.text)
-    ]
-    source = edited(source, renamed)
+    source = normalised_names(source)
     edits: list[Edit] = []
     for block in ("functions", "model"):
         for statement, _ in simple_statements(statements(source, block)):
             if density := sampled(statement):
                 edits += _restored(source, statement, density, in_model=block == "model")
     return edited(source, edits)
+
+
+def normalised_names(source: str) -> str:
+    """`source` with each `_lupdf` and `_lupmf` function replaced by the one with constants."""
+    renamed = [
+        replacing([token], _UNNORMALISED.sub("", token.text))
+        for token in tokenize(source)
+        if token.kind == "name" and _UNNORMALISED.search(token.text)
+    ]
+    return edited(source, renamed)
 
 
 def _restored(source: str, statement: Statement, density: Density, in_model: bool) -> list[Edit]:

@@ -106,7 +106,7 @@ def _size(expression: str, source: str, clean: Mapping[str, Any]) -> int:
         f"parameters {{ real {prefix}x; }} model {{ target += {prefix}size * {prefix}x; }}"
     )
     engine = bind(program, {one.name: clean[one.name] for one in inputs})
-    return round(engine.log_density(np.ones((1, 1)))[0])
+    return round(float(engine.log_density(np.ones((1, 1)))[0]))
 
 
 def _tuples_as_objects(value: Any) -> Any:
@@ -125,7 +125,7 @@ def _numbers(variable: Declaration, value: Any) -> Array:
             raise TypeError(f"it holds values of type {values.dtype}")
         if values.dtype.kind == "O":
             values = np.where(pd.isna(values), np.nan, values)
-        if np.ma.is_masked(value):
+        if isinstance(value, np.ma.MaskedArray):
             values = np.where(value.mask, np.nan, values)
         # Text passes only if it spells a number, as "Inf" and "NaN" do in Stan's JSON.
         return values.astype(float, order="C")

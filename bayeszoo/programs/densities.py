@@ -24,6 +24,11 @@ class Density:
         """The distribution with its arguments, as in "normal(0, 1)"."""
         return f"{self.distribution}({', '.join(map(spell, self.arguments))})"
 
+    @property
+    def key(self) -> str:
+        """The law in a form that ignores spacing."""
+        return self.law.replace(" ", "")
+
     def call(self, suffix: str) -> str:
         """The Stan expression that evaluates it with a suffix such as "lpdf"."""
         return spell_call(

@@ -7,12 +7,13 @@ _DISCRETE_FAMILIES = (
 )
 _LOCATION_SCALE = ("normal", "cauchy", "logistic", "double_exponential", "gumbel")
 _POSITIVE = (
-    *("exponential", "gamma", "inv_gamma", "weibull", "frechet", "rayleigh", "loglogistic"),
+    *("exponential", "gamma", "inv_gamma", "weibull", "frechet", "rayleigh"),
     *("chi_square", "inv_chi_square", "scaled_inv_chi_square"),
 )
 _OTHER_REAL = ("std_normal", "student_t", "skew_normal", "exp_mod_normal")
 
-# The ends of each univariate support, as Stan expressions in which {0} is the first argument.
+# The ends of the support of each density that has _lcdf and _lccdf, as Stan expressions in which
+# {0} is the first argument.
 SUPPORT: dict[str, tuple[str | None, str | None]] = {
     **dict.fromkeys((*_LOCATION_SCALE, *_OTHER_REAL, "skew_double_exponential"), (None, None)),
     **dict.fromkeys((*_POSITIVE, "lognormal"), ("0", None)),

@@ -2,6 +2,8 @@
 
 from bayeszoo.errors import EvidenceError
 
+OVERRIDE = "If the program is normalised as it stands, use evidence(assume_normalised=True)."
+
 
 class NormalisationError(EvidenceError):
     """A refusal whose line, cause and fix can be reported apart."""
@@ -11,7 +13,4 @@ class NormalisationError(EvidenceError):
         self.line, self.problem, self.fix = line, problem, fix
 
     def __str__(self) -> str:
-        return (
-            f"No evidence, because of line {self.line}: {self.problem} {self.fix} "
-            "If the program is normalised as it stands, use evidence(assume_normalised=True)."
-        )
+        return f"No evidence, because of line {self.line}: {self.problem} {self.fix} {OVERRIDE}"

@@ -111,6 +111,11 @@ class Flow:
             names = names_in(token for definition in new for token in definition.tokens)
         return sorted(found, key=lambda definition: definition.tokens[0].start)
 
+    def own_density(self, density: Density) -> str | None:
+        """The name of the user's function for a density, unless it is built in."""
+        names = (f"{density.distribution}_{suffix}" for suffix in ("lpdf", "lpmf"))
+        return next((name for name in names if name in self.functions), None)
+
     def calls_densities(self, function: str) -> bool:
         """Whether a user's function calls a density other than itself, however indirectly."""
         names = names_in(token for one in self.functions_called({function}) for token in one.tokens)
@@ -145,9 +150,11 @@ class Flow:
             if not (name.endswith(ADDING_SUFFIXES) or self.calls_densities(name)):
                 continue
             for definition in self.functions[name]:
-                passed = zip(_argument_names(definition), _arguments(tokens, at), strict=False)
+                passed = zip(signature(definition), _arguments(tokens, at), strict=False)
                 for argument, value in passed:
-                    self._define(argument, name, Definition(site.scope, value, site.control))
+                    self._define(
+                        argument[-1].text, name, Definition(site.scope, value, site.control)
+                    )
             if name not in self._followed:
                 self._followed.add(name)
                 for definition in self.functions[name]:
@@ -187,10 +194,11 @@ def _read_names(tokens: Tokens, values_only: bool) -> Iterator[str]:
         at += 1
 
 
-def _argument_names(definition: Statement) -> list[str]:
+def signature(definition: Statement) -> list[Tokens]:
+    """The type and name of each argument of a user's function."""
     head = definition.head
     opening = [token.text for token in head].index(function_name(definition)) + 1
-    return [part[-1].text for part in split(head[opening + 1 : -1], ",") if part]
+    return [part for part in split(head[opening + 1 : -1], ",") if part]
 
 
 def _arguments(tokens: Tokens, at: int) -> list[Tokens]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from bayeszoo.errors import listing
 from bayeszoo.programs.distributions import SUPPORT
 from bayeszoo.programs.faults import NormalisationError
-from bayeszoo.programs.terms import Target, Term, residual_data
-from bayeszoo.programs.tokens import outermost, spell, text_at
+from bayeszoo.programs.flow import Flow
+from bayeszoo.programs.terms import Target, Term, is_variable, residual_data
+from bayeszoo.programs.tokens import Tokens, outermost, spell, text_at
 
 # Weights of mixtures and hurdles are written with these, and have no constants to lose.
 _LOG_PROBABILITIES = frozenset(
@@ -30,12 +31,19 @@ def likelihood_faults(target: Target) -> Iterator[NormalisationError]:
     seen = set()
     for term in target.likelihood:
         yield from _variate_faults(target, term)
-        if term.density and not term.site.parents and not term.site.scope:
-            variate = spell(term.density.variate)
-            if variate in seen and flow.data_in(term.density.variate):
-                problem = f"`{variate}` is given two distributions, so it is counted twice."
-                yield NormalisationError(term.line, problem, "Keep one of them.")
-            seen.add(variate)
+        site, variate = term.site, term.density.variate if term.density else ()
+        if (
+            site.scope
+            or not flow.data_in(variate)
+            or any(one.kind not in ("for", "block") for one in site.parents)
+        ):
+            continue
+        # A loop repeats a variate that does not use its counter.
+        counters = {loop.head[0].text for loop in site.parents if loop.kind == "for"}
+        if counters - flow.reach(variate) or (not counters and spell(variate) in seen):
+            problem = f"`{spell(variate)}` gets more than one density, so it is counted twice."
+            yield NormalisationError(term.line, problem, "Give each observation one distribution.")
+        seen |= set() if counters else {spell(variate)}
 
 
 def _variate_faults(target: Target, term: Term) -> Iterator[NormalisationError]:
@@ -69,13 +77,7 @@ def likelihood_notes(target: Target) -> list[str]:
     if not target.likelihood:
         return ["The program gives no distribution to any data, so its evidence is one."]
     notes = [note for term in target.likelihood for note in _variate_notes(target, term)]
-    functions = target.flow.functions
-    composed = [
-        term
-        for term in target.likelihood
-        if not term.density
-        or functions.keys() & {f"{term.density.distribution}_{kind}" for kind in ("lpdf", "lpmf")}
-    ]
+    composed = [term for term in target.likelihood if _is_composed(target.flow, term)]
     if composed:
         places = listing(dict.fromkeys(f"line {term.line}" for term in composed))
         notes.append(
@@ -92,6 +94,21 @@ def likelihood_notes(target: Target) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def _is_composed(flow: Flow, term: Term) -> bool:
+    """Whether a term is put together from densities, rather than being one."""
+    if term.density is None:
+        return True
+    function = flow.own_density(term.density)
+    return function is not None and flow.calls_densities(function)
+
+
+def _is_computed(flow: Flow, variate: Tokens) -> bool:
+    """Whether a variate is anything more than a selection of data."""
+    names = flow.reach(variate, values_only=True)
+    values = [variate, *(step.value for name in names for step in flow.definitions.get(name, []))]
+    return not all(is_variable(value) or text_at(value, 0) in ("", "to_vector") for value in values)
+
+
 def _variate_notes(target: Target, term: Term) -> Iterator[str]:
     flow, density = target.flow, term.density
     if density is None or term.site.scope or density.distribution not in SUPPORT:
@@ -105,7 +122,9 @@ def _variate_notes(target: Target, term: Term) -> Iterator[str]:
                 f"{name} is declared with bounds, but its {density.distribution} distribution at "
                 f"line {term.line} is not truncated. The evidence is that of the untruncated model."
             )
-    elif sources and name != "to_vector" and not flow.parameters_in(density.variate):
+    elif (
+        sources and not flow.parameters_in(density.variate) and _is_computed(flow, density.variate)
+    ):
         yield (
             f"The density at line {term.line} is of `{spell(density.variate)}`, not of "
             f"{listing(sorted(sources))}. If that changes the scale, the evidence compares with "

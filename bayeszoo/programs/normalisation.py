@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice
 
 import numpy as np
 
 from bayeszoo.arrays import Floats
-from bayeszoo.engines.protocol import Engine, StanData
-from bayeszoo.errors import EvidenceError, listing
+from bayeszoo.engines.protocol import Engine, StanData, Variables
+from bayeszoo.errors import DataError, EngineError, EvidenceError, ModelError, listing
 from bayeszoo.programs import refusals
 from bayeszoo.programs.audit import Audit, audit
-from bayeszoo.programs.constants import with_constants
+from bayeszoo.programs.constants import normalised_names, with_constants
+from bayeszoo.programs.faults import OVERRIDE
 from bayeszoo.programs.likelihood import likelihood_faults, likelihood_notes
+from bayeszoo.programs.likelihood_mass import require_normalised_densities
 from bayeszoo.programs.plan import Plan, plan_faults, plan_for
 from bayeszoo.programs.prior_mass import Mass, require_unguarded, unproven_masses
 from bayeszoo.programs.slicing import Runner
@@ -52,28 +54,42 @@ def normalise(original_source: str, data: StanData, engine_name: str, seed: int)
         _require_same_gradients(runner.bind(original_source), engine, probes)
         notes.append("The constants that `~` and _lupdf or _lupmf drop were restored.")
 
-    target, examples = target_of(source), engine.constrain(probes)
+    examples = engine.constrain(probes)
+    target = target_of(normalised_names(original_source))
     plan = plan_for(target, frozenset(target.flow.parameters.keys() - examples.keys()))
     for fault in (*likelihood_faults(target), *plan_faults(plan)):
         raise fault
-    shapes = {name: values.shape[1:] for name, values in examples.items()}
-    found = audit(plan, runner, shapes, probes)
+    try:
+        prior = _normalised_prior(plan, runner, probes, examples, seed)
+    except (ModelError, DataError, EngineError) as error:
+        raise EvidenceError(
+            f"No evidence, because Stan could not run the prior on its own to check it: {error} "
+            + OVERRIDE
+        ) from error
+    require_normalised_densities(target, runner, examples)
+    return replace(prior, notes=(*notes, *prior.notes, *likelihood_notes(target)))
+
+
+def _normalised_prior(
+    plan: Plan, runner: Runner, probes: Floats, examples: Variables, seed: int
+) -> Normalisation:
+    found = audit(
+        plan, runner, {name: values.shape[1:] for name, values in examples.items()}, probes
+    )
     refusals.require_one_prior_each(plan, found)
     lacking, supplied = _constant_corrections(plan, found)
-    masses = unproven_masses(plan, runner, examples, seed) if plan.unproven else [Mass(0, 0)]
+    masses = unproven_masses(plan, runner, examples, seed) if plan.unproven else [Mass(0.0, 0.0)]
     outstanding = _outstanding(plan, lacking, supplied, masses)
     require_unguarded(plan, runner, seed)
-
+    notes = tuple(_correction_notes(plan, outstanding))
+    if not plan.unproven:
+        return Normalisation(round(sum(lacking.values(), 0.0) - supplied, 12), 0.0, notes)
     mcse = max(mass.mcse for mass in masses)
-    notes += _correction_notes(plan, outstanding)
-    if plan.unproven:
-        notes.append(
-            f"The prior of {listing(plan.unproven)} was integrated numerically: its log mass is "
-            f"zero to within {mcse:.1g}."
-        )
-    offset = sum(outstanding.values()) if plan.unproven else sum(lacking.values()) - supplied
-    offset = offset if abs(offset) > 1e-12 else 0.0
-    return Normalisation(offset, mcse, (*notes, *likelihood_notes(target)))
+    measured = (
+        f"The prior of {listing(plan.unproven)} was integrated numerically: its log mass is zero, "
+        f"with a standard error of {max(mcse, 1e-4):.4f}."
+    )
+    return Normalisation(sum(outstanding.values(), 0.0), mcse, (*notes, measured))
 
 
 def _require_same_gradients(original: Engine, rewritten: Engine, probes: Floats) -> None:

@@ -54,7 +54,16 @@ def plan_for(target: Target, empty: frozenset[str] = frozenset()) -> Plan:
     integrand = [term for term in others if term.site.statement in by_hand]
     constants = tuple(term for term in others if term not in integrand)
 
-    unproven = {name for term in integrand for name in _subjects(flow, term, stated)}
+    subjects = {term: _subjects(flow, term) for term in integrand}
+    unproven = set[str]().union(*subjects.values()) - stated.keys()
+    # A term in parameters that have priors already, such as -log(sigma), may belong to the density
+    # of a child. Otherwise it alters their priors.
+    parents = set[str]().union(
+        *(term.parameters for term in integrand if subjects[term] & unproven)
+    )
+    for term, involved in subjects.items():
+        if involved <= stated.keys() and (term.densities or not involved <= parents):
+            unproven |= involved
     while circular := _circular(flow, stated, integrand, unproven):
         unproven |= circular
     integrand += [term for name in unproven for term, _ in stated.get(name, [])]
@@ -81,7 +90,7 @@ def _stated_for(flow: Flow, term: Term, density: Density) -> str | None:
     name, law = selected_parameter(flow, density.variate), density.distribution
     if name is None or term.site.scope or flow.parameters_in(term.site.control):
         return None
-    if f"{law}_lpdf" in flow.functions or _may_be_skipped(flow, term):
+    if flow.own_density(density) or _may_be_skipped(flow, term):
         return None
     variable = flow.parameters[name]
     if variable.base not in PLAIN_TYPES:
@@ -122,12 +131,11 @@ def _is_constant(flow: Flow, term: Term) -> bool:
     return not term.parameters or bool(at_limits and is_subtracted(term))
 
 
-def _subjects(flow: Flow, term: Term, stated: Mapping[str, object]) -> set[str]:
-    """The parameters whose prior a term seems to be, as opposed to those that it is given."""
-    involved = set(term.parameters)
+def _subjects(flow: Flow, term: Term) -> set[str]:
+    """The parameters of which a term may be the prior."""
     if term.densities:
-        involved = set().union(*(flow.parameters_in(one.variate, at) for one, at in term.densities))
-    return (involved - stated.keys()) or involved
+        return set().union(*(flow.parameters_in(one.variate, at) for one, at in term.densities))
+    return set(term.parameters)
 
 
 def _circular(
@@ -181,7 +189,7 @@ def _unbounded_scales(plan: Plan, term: Term) -> Iterator[NormalisationError]:
     if density is None or term.site.scope:
         return
     for position, argument in enumerate(density.arguments):
-        name = selected_parameter(flow, argument)
+        name = selected_parameter(flow, argument) or ""
         if (
             position not in POSITIVE_ARGUMENTS.get(density.distribution, ())
             or name not in plan.stated

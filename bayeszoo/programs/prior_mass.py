@@ -1,19 +1,22 @@
 """Numerical checks on a prior, for what its text cannot prove."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayeszoo.arrays import Floats
 from bayeszoo.engines.protocol import Engine, Nuts, Variables
-from bayeszoo.errors import BayesZooError, listing
+from bayeszoo.errors import BayesZooError
 from bayeszoo.numerics.bridge import bridge_sampling
 from bayeszoo.programs.faults import NormalisationError
 from bayeszoo.programs.flow import assignments
 from bayeszoo.programs.plan import Plan
-from bayeszoo.programs.slicing import Cut, Runner, cut_program, free_type, is_guard
-from bayeszoo.programs.statements import simple_statements, statements
+from bayeszoo.programs.selections import invalid_conditions
+from bayeszoo.programs.slicing import FLATTENING, Cut, Runner, cut_program, is_guard
+from bayeszoo.programs.statements import Statement, simple_statements, statements
+from bayeszoo.programs.terms import Target
 
 _LARGEST_ERROR = 0.02
 _LARGEST_REJECTED_SHARE = 0.001
@@ -31,20 +34,19 @@ class Mass:
 def unproven_masses(plan: Plan, runner: Runner, examples: Variables, seed: int) -> list[Mass]:
     """The mass of the unproven part of a prior, given example values of the other parameters."""
     flow = plan.target.flow
-    fixed = frozenset(examples.keys() - plan.unproven)
-    as_data = " ".join(
-        f"{free_type(flow.parameters[name], examples[name].shape[1:])} {name};"
-        for name in sorted(fixed)
-    )
-    program = cut_program(plan.target, Cut(plan.integrand, extra={"data": as_data}, fixed=fixed))
+    fixed = examples.keys() - plan.unproven
+    shapes = {name: examples[name].shape[1:] for name in fixed}
+    program = cut_program(plan.target, Cut(plan.integrand, fixed=shapes))
     given = fixed & set().union(
         *(term.parameters for term in plan.integrand), *map(flow.bounded_by, plan.unproven)
     )
-    # A mass that depends on other parameters could be one at a single value by chance.
-    return [
-        _mass(runner.bind(program, {name: examples[name][at] for name in fixed}), seed + at)
-        for at in range(2 if given else 1)
-    ]
+    settings = [{name: examples[name][0] for name in fixed}]
+    if given:
+        # A mass that depends on other parameters could be one at a single value by chance.
+        prior = runner.bind(cut_program(plan.target, Cut(plan.target.prior)))
+        drawn = prior.constrain(_draws(prior, seed, 10)[:2, -1])
+        settings += [{name: drawn[name][at] for name in fixed} for at in range(2)]
+    return [_mass(runner.bind(program, values), seed + at) for at, values in enumerate(settings)]
 
 
 def _mass(engine: Engine, seed: int) -> Mass:
@@ -66,33 +68,45 @@ def _draws(engine: Engine, seed: int, count: int) -> Floats:
 
 
 def require_unguarded(plan: Plan, runner: Runner, seed: int) -> None:
-    """Refuse a prior of which `reject`, or a transformed parameter's constraint, cuts off a part."""
+    """Refuse a prior that is cut short by `reject`, by a constraint or by an invalid argument."""
     target = plan.target
-    guards = [
-        statement
-        for block in ("transformed parameters", "model")
-        for statement, _ in simple_statements(statements(target.flow.source, block))
-        if is_guard(statement)
-    ]
-    if not guards:
+    causes, checks = _guards(target)
+    if not causes:
         return
-    guarded = runner.bind(cut_program(target, Cut(guards=True)))
-    scales = np.repeat(_GUARD_PROBE_SCALES, 64)[:, None]
+    cut = Cut(instead=checks, extra={"functions": FLATTENING}, guards=True)
+    guarded = runner.bind(cut_program(target, cut))
+    scales = np.repeat(_GUARD_PROBE_SCALES, 32)[:, None]
     probes = scales * np.random.default_rng(seed).uniform(-1, 1, (len(scales), guarded.dim))
+    if np.isfinite(guarded.log_density(probes)).all():
+        return
     if _rejected(guarded, runner.bind(cut_program(target, Cut())), probes) == 0:
         return
     prior = runner.bind(cut_program(target, Cut(target.prior)))
     share = _rejected(guarded, prior, _draws(prior, seed, 500).reshape(-1, prior.dim))
     if share > _LARGEST_REJECTED_SHARE:
-        names = [name for guard in guards for name, _, _ in assignments(guard)]
-        causes = [f"the constraint on {name}" for name in names]
-        causes += ["`reject`"] * any(guard.tokens[0].text == "reject" for guard in guards)
         raise NormalisationError(
-            guards[0].line,
-            f"about {share:.0%} of the prior is cut off by {listing(causes).replace(', ', ' or ')}, "
-            "so the rest does not integrate to one.",
+            min(causes.values()),
+            f"about {100 * share:.2g}% of the prior is cut off by {' or '.join(causes)}, so the "
+            "rest does not integrate to one.",
             "Choose parameters and priors that always satisfy it.",
         )
+
+
+def _guards(target: Target) -> tuple[dict[str, int], dict[Statement, str]]:
+    """What can reject a point, with its line, and code that rejects as the likelihood would."""
+    causes: dict[str, int] = {}
+    for block in ("transformed parameters", "model"):
+        for statement, _ in simple_statements(statements(target.flow.source, block)):
+            if is_guard(statement):
+                names = [f"the constraint on {name}" for name, _, _ in assignments(statement)]
+                causes |= dict.fromkeys(names or ["`reject`"], statement.line)
+    checks: dict[Statement, str] = defaultdict(str)
+    for term in target.likelihood:
+        if term.density and not term.site.scope:
+            for condition in invalid_conditions(target.flow, term.density):
+                causes[f"the range that {term.density.law} allows"] = term.line
+                checks[term.site.statement] += f'if ({condition}) reject("invalid"); '
+    return causes, dict(checks)
 
 
 def _rejected(guarded: Engine, free: Engine, points: Floats) -> float:

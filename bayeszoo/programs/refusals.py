@@ -38,6 +38,11 @@ def require_one_prior_each(plan: Plan, found: Audit) -> None:
             problem = f"an element of {name} has a prior that depends on itself or on a later one."
             fix = "Let each depend on earlier elements only, or use a multivariate prior."
             raise NormalisationError(line, problem, fix)
+        if name in found.invalid:
+            problem = f"the prior of {name} has a scale or shape that can be negative."
+            raise NormalisationError(
+                line, problem, "Bound or transform the parameters that set it."
+            )
         wrong = np.argwhere(np.abs(counts - 1) > 1e-9)
         if len(wrong):
             count = round(counts[tuple(wrong[0])])
@@ -50,9 +55,9 @@ def require_one_prior_each(plan: Plan, found: Audit) -> None:
 
 def require_uncensored(plan: Plan, name: str) -> None:
     """A bounded parameter with the data's own law may be censored data, which need no constant."""
-    laws = {density.law for term in plan.target.likelihood for density, _ in term.densities}
+    laws = {density.key for term in plan.target.likelihood for density, _ in term.densities}
     for term, density in plan.stated.get(name, []):
-        if density.law in laws and term.parameters - {name}:
+        if density.key in laws and term.parameters - {name}:
             raise varying_correction(plan, [name])
 
 
@@ -67,15 +72,17 @@ def varying_correction(plan: Plan, names: list[str]) -> NormalisationError:
     flow, name = plan.target.flow, names[0]
     variable = flow.parameters[name]
     if name in plan.implicit:
+        uniform = f"{name} ~ uniform({variable.lower}, {variable.upper});"
         return NormalisationError(
             variable.line,
             f"the bounds of {name} depend on {listing(sorted(flow.bounded_by(name)))}, so its flat "
             "prior has no fixed height.",
-            f"Add `{name} ~ uniform({variable.lower}, {variable.upper});`, which changes the posterior.",
+            f"Add `{uniform}`, which changes the posterior.",
         )
     term, density = plan.stated[name][0]
     parents = listing(sorted((term.parameters | flow.bounded_by(name)) - {name}))
-    truncated = f"{spell(density.variate)} ~ {density.law} T[{variable.lower or ''}, {variable.upper or ''}];"
+    limits = f"{variable.lower or ''}, {variable.upper or ''}"
+    truncated = f"{spell(density.variate)} ~ {density.law} T[{limits}];"
     return NormalisationError(
         term.line,
         f"the mass that the prior of {name} has within its bounds depends on {parents or name}.",
@@ -87,10 +94,11 @@ def unexplained_constants(
     plan: Plan, lacking: Mapping[str, float], supplied: float
 ) -> NormalisationError:
     """The refusal of constants that are not those that the priors lack."""
+    added = listing((term.quoted for term in plan.constants), 3)
     needs = listing(f"{name} {value:+.4f}" for name, value in lacking.items()) or "none"
     return NormalisationError(
         plan.constants[0].line,
-        f"the program adds {supplied:+.4f} to the target ({listing((term.quoted for term in plan.constants), 3)}), "
+        f"the program adds {supplied:+.4f} to the target ({added}), "
         f"which is not what its priors lack ({needs}).",
         "Remove it: the constants of built-in distributions are supplied for you.",
     )
@@ -103,7 +111,7 @@ def wrong_mass(plan: Plan, masses: list[Mass], supplied: float) -> Normalisation
         problem = (
             f"the prior of {names} could not be shown to integrate to one, and may be improper."
         )
-    elif abs(first.log_mass - masses[-1].log_mass) > 4 * (first.mcse + masses[-1].mcse) + 0.01:
+    elif np.ptp([mass.log_mass for mass in masses]) > 8 * max(mass.mcse for mass in masses) + 0.01:
         problem = f"the prior of {names} has a mass that depends on other parameters."
     else:
         problem = f"the prior of {names} has log mass {first.log_mass + supplied:+.2f}, not zero."
@@ -131,6 +139,11 @@ def likely_fix(plan: Plan) -> tuple[int, str]:
                 f"with normal(0, s), add `target += log(s) + 0.5 * log(2 * pi());`."
             )
     term = next((term for term in plan.integrand if _is_transformed(plan, term)), None)
+    if term and term.density and flow.data_in(term.density.variate):
+        return term.line, (
+            f"`{spell(term.density.variate)}` mixes data with parameters. Put the data alone left "
+            "of `~`, and give missing values a statement of their own."
+        )
     if term and term.density:
         return term.line, (
             f"`{spell(term.density.variate)}` is a function of parameters. Add the log Jacobian of "

@@ -1,7 +1,7 @@
-"""Expressions that only pick elements of a parameter: `beta[2:K]`, `to_vector(z)`, `tail(x, n)`."""
+"""What the variate and the arguments of a density say about the parameters in them."""
 
 from bayeszoo.programs.densities import Density
-from bayeszoo.programs.distributions import SUPPORT
+from bayeszoo.programs.distributions import POSITIVE_ARGUMENTS, SUPPORT
 from bayeszoo.programs.flow import Flow
 from bayeszoo.programs.tokens import (
     Tokens,
@@ -25,7 +25,7 @@ _ELEMENTWISE = frozenset(("exp", "log", "sqrt", "square", "abs", "inv_logit", "t
 
 
 def selected_parameter(flow: Flow, tokens: Tokens) -> str | None:
-    """The parameter whose elements an expression picks, if that is all it does."""
+    """The parameter of an expression that only picks elements, as `b[2:K]` or `to_vector(z)` do."""
     name, rest = text_at(tokens, 0), tokens[1:]
     if name in _SELECTORS and text_at(tokens, 1) == "(":
         end = closing(tokens, 1)
@@ -38,6 +38,28 @@ def selected_parameter(flow: Flow, tokens: Tokens) -> str | None:
     return (
         name if name in flow.parameters and only_indices and not flow.parameters_in(rest) else None
     )
+
+
+def invalid_conditions(flow: Flow, density: Density) -> list[str]:
+    """Stan conditions under which a scale or rate is negative, or a probability exceeds one."""
+    conditions = []
+    for position, argument in enumerate(density.arguments):
+        if position not in POSITIVE_ARGUMENTS.get(
+            density.distribution, ()
+        ) or not flow.parameters_in(argument):
+            continue
+        variable = flow.parameters.get(selected_parameter(flow, argument) or "")
+        function = text_at(argument, 0) if closing(argument, 1) == len(argument) - 1 else ""
+        is_probability = function in ("inv_logit", "Phi") or (
+            variable and variable.bounds == ("0", "1")
+        )
+        if not (
+            is_probability or function in ("exp", "square") or (variable and variable.lower == "0")
+        ):
+            conditions.append(f"min(@flat({spell(argument)})) < 0")
+        if density.distribution in ("bernoulli", "binomial") and not is_probability:
+            conditions.append(f"max(@flat({spell(argument)})) > 1")
+    return conditions
 
 
 def lag_conditions(flow: Flow, name: str, density: Density) -> list[str] | None:

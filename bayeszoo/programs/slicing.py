@@ -5,14 +5,32 @@ from dataclasses import dataclass, field
 
 from bayeszoo.engines import bind
 from bayeszoo.engines.protocol import Engine, StanData
-from bayeszoo.errors import UnsupportedError
+from bayeszoo.errors import DataError, UnsupportedError
+from bayeszoo.programs.constants import with_constants
 from bayeszoo.programs.declarations import Declaration, declarations, declared
 from bayeszoo.programs.flow import ADDING_SUFFIXES, assignments
 from bayeszoo.programs.source import BLOCKS
 from bayeszoo.programs.statements import Statement, simple_statements, statements
 from bayeszoo.programs.terms import Target, Term
-from bayeszoo.programs.tokens import names_in, spell, tokenize
+from bayeszoo.programs.tokens import (
+    edited,
+    names_in,
+    replacing,
+    spell,
+    text_at,
+    tokenize,
+    unused_prefix,
+)
 
+# Stan functions for added code, in which @ stands for a prefix that the program does not use.
+FLATTENING = """
+vector @flat(real x) { return rep_vector(x, 1); }
+vector @flat(vector x) { return x; }
+vector @flat(row_vector x) { return x'; }
+vector @flat(matrix x) { return to_vector(x); }
+vector @flat(array[] real x) { return to_vector(x); }
+real @at(vector x, int i) { return x[rows(x) == 1 ? 1 : i]; }
+"""
 _RUN_BLOCKS = BLOCKS[1:-1]
 _CONTAINERS = {0: "real", 1: "vector", 2: "matrix"}
 
@@ -30,7 +48,10 @@ class Runner:
         data = {one.name: known[one.name] for one in declared(source, "data") if one.name in known}
         try:
             return bind(source, data, "embedded")
-        except UnsupportedError:
+        except (
+            UnsupportedError,
+            DataError,
+        ):  # It reports some of its limits as faults of the data.
             return bind(source, data, self.engine)
 
 
@@ -41,7 +62,9 @@ class Cut:
     terms: tuple[Term, ...] = ()
     instead: Mapping[Statement, str] = field(default_factory=dict)  # code in a statement's place
     extra: Mapping[str, str] = field(default_factory=dict)  # code at the end of a block
-    fixed: frozenset[str] = frozenset()  # parameters left undeclared, for `extra` to make data
+    opening: str = ""  # code at the start of the model block
+    # Parameters that become data, with their shapes.
+    fixed: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     guards: bool = False  # keep `reject` and the constraints on transformed parameters
 
 
@@ -68,7 +91,7 @@ def is_guard(statement: Statement) -> bool:
 
 
 def cut_program(target: Target, cut: Cut) -> str:
-    """The program that `cut` describes."""
+    """The program that `cut` describes, with every constant."""
     source = target.flow.source
     code = _rewritten(target, cut)
     kept, needed = _needed(source, cut, code)
@@ -87,10 +110,19 @@ def cut_program(target: Target, cut: Cut) -> str:
         ]
         for block in _RUN_BLOCKS
     }
-    return "\n".join(
+    bodies["model"].insert(0, cut.opening)
+    for name, shape in cut.fixed.items():
+        bodies["data"].append(f"{free_type(target.flow.parameters[name], shape)} {name};")
+    program = "\n".join(
         f"{block} {{ {' '.join(body)} {cut.extra.get(block, '')} }}"
         for block, body in bodies.items()
     )
+    return with_constants(_prefixed(program, unused_prefix(source)))
+
+
+def _prefixed(program: str, prefix: str) -> str:
+    marks = [token for token in tokenize(program) if token.text == "@"]
+    return edited(program, [replacing([mark], prefix) for mark in marks])
 
 
 def _needed(
@@ -103,7 +135,7 @@ def _needed(
         for site in simple_statements(statements(source, block))
     ]
     kept: set[Statement] = set()
-    needed = names_in(tokenize(" ".join(cut.extra.values())))
+    needed = _names(" ".join(cut.extra.values()))
     count = -1
     while count < len(kept):
         count = len(kept)
@@ -114,11 +146,15 @@ def _needed(
                 sets & needed or _is_essential(block, statement, code, cut)
             ):
                 kept.add(statement)
-                needed |= names_in(
-                    tokenize(code[statement]) if statement in code else statement.tokens
-                )
+                needed |= _names(code.get(statement, spell(statement.tokens)))
                 needed |= names_in(token for parent in parents for token in parent.head)
     return kept, needed
+
+
+def _names(code: str) -> set[str]:
+    """The user's names in some code. Those after an @ are not the user's."""
+    tokens = tokenize(code)
+    return names_in(token for at, token in enumerate(tokens) if text_at(tokens, at - 1) != "@")
 
 
 def _is_essential(

@@ -22,7 +22,7 @@ BLOCKS = (
 # Files that include each other twice over would otherwise grow without limit.
 MOST_LINES = 200_000
 
-_PLACE = re.compile(
+STAN_LINE = re.compile(
     r"(?:'[^'\n]*', )?\bline (?P<line>\d+)|^ *(?P<quoted>\d+):(?=  |$)", re.MULTILINE
 )
 
@@ -48,7 +48,7 @@ class Program:
             file, line = self.origin(int(match["line"] or match["quoted"]))
             return f"'{file}', line {line}" if match["line"] else f"{line:6d}:"
 
-        return _PLACE.sub(moved, message)
+        return STAN_LINE.sub(moved, message)
 
 
 def read_program(

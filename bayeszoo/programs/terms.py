@@ -66,13 +66,17 @@ def target_of(source: str) -> Target:
     on_data += [use for use in uses if _is_residual(flow, use[0].variate, use[1]) and not on_data]
     observed = {name for one, scope in on_data for name in _described(flow, one.variate, scope)}
     on_data += [use for use in uses if flow.data_in(use[0].variate, use[1]) & observed]
-    prior_laws = {use[0].law for use in uses if use not in on_data}
+    prior_laws = {use[0].key for use in uses if use not in on_data}
 
     def is_likelihood(term: Term) -> bool:
         if term.densities:
             return any(use in on_data for use in term.densities)
-        if term.uses and is_subtracted(term) and all(one.law in prior_laws for one, _ in term.uses):
-            return False
+        if term.uses and is_subtracted(term):
+            # The probability of a range normalises a prior, even one whose scale comes from data.
+            limits = set[str]().union(*(flow.data_in(one.variate, at) for one, at in term.uses))
+            is_number = not term.parameters and not limits & observed
+            if is_number or all(one.key in prior_laws for one, _ in term.uses):
+                return False
         if flow.reach(term.tokens + term.site.control, term.site.scope) & observed:
             return True
         # Censoring and truncation use the cumulative function of the likelihood's own law.
@@ -107,7 +111,7 @@ def residual_data(flow: Flow, tokens: Tokens, scope: str) -> set[str]:
     """The data `y` of a variate such as `y - mu`, whose density is also the density of `y`."""
     parts = summands(tokens)
     name = text_at(tokens, 0)
-    if len(parts) == 1 and not scope and _is_variable(tokens) and name not in flow.parameters:
+    if len(parts) == 1 and not scope and is_variable(tokens) and name not in flow.parameters:
         values = [step.value for step in flow.definitions.get(name, []) if step.value]
         found = [_shifted_data(flow, summands(value), scope) for value in values]
         return set().union(*found) if all(found) else set()
@@ -117,10 +121,10 @@ def residual_data(flow: Flow, tokens: Tokens, scope: str) -> set[str]:
 def _shifted_data(flow: Flow, parts: list[Tokens], scope: str) -> set[str]:
     bare = [part[1:] if part[0].text in ("+", "-") else part for part in parts]
     fixed = [part for part in bare if not flow.parameters_in(part, scope)]
-    return {name for part in fixed if _is_variable(part) for name in flow.data_in(part, scope)}
+    return {name for part in fixed if is_variable(part) for name in flow.data_in(part, scope)}
 
 
-def _is_variable(tokens: Tokens) -> bool:
+def is_variable(tokens: Tokens) -> bool:
     """Whether an expression is a name with nothing but indices after it."""
     rest = [tokens[at].text for at in outermost(tokens, 1)]
     return bool(tokens) and tokens[0].kind == "name" and set(rest) <= {"[", "]"}
