@@ -39,7 +39,7 @@ def load_data(
     return drop_total_rows(read_file(source, sheet, decimal))
 
 
-def datasets() -> pd.DataFrame:
+def list_datasets() -> pd.DataFrame:
     """The bundled data sets by name, with their titles, sizes and columns."""
     records = [
         (name, _record(name)["title"], len(_bundled(name)), ", ".join(_bundled(name).columns))

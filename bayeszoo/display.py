@@ -35,8 +35,12 @@ class Result:
         raise NotImplementedError
 
     def to_dict(self) -> dict[str, Any]:
-        """The unrounded content, which `jsonable` turns into what `--json` prints."""
+        """The unrounded content."""
         raise NotImplementedError
+
+    def record(self) -> dict[str, Any]:
+        """What `--json` prints. It differs from `to_dict` where pandas has taken that name."""
+        return self.to_dict()
 
     def paragraph(self) -> str:
         """The analysis and its finding, in words ready for a paper."""
@@ -112,7 +116,7 @@ def _has_named_axes(section: Section) -> bool:
 def jsonable(value: Any) -> Any:
     """Plain values for strict JSON: tables become lists of records, and NaN or infinity null."""
     if isinstance(value, Result):
-        return jsonable(value.to_dict())
+        return jsonable(value.record())
     if isinstance(value, pd.DataFrame):
         key = value.index.name or "name"
         records = zip(value.index, value.to_dict("records"), strict=True)

@@ -73,11 +73,14 @@ def prepare(
     found = model if isinstance(model, Model) else load_model(model)
     request = make_request(found, formula, priors, engine, options)
     with found.locating():
-        if found.declaration:
-            return inputs_for(found).prepare(found, load_data(data), request)
-        from bayeszoo.inputs.program import prepare_program
+        if not found.declaration:
+            from bayeszoo.inputs.program import prepare_program
 
-        return prepare_program(found, data, request)
+            return prepare_program(found, data, request)
+        problem = inputs_for(found).prepare(found, load_data(data), request)
+    if problem.unused_priors:
+        raise PriorError(" ".join(problem.unused_priors.values()))
+    return problem
 
 
 def make_request(

@@ -73,15 +73,15 @@ class PriorBook:
         if not prior.proper and key not in self.improper:
             self.improper.append(key)
 
-    def close(self) -> None:
-        """Refuse any stated prior that no parameter asked for."""
+    def unused(self) -> dict[str, str]:
+        """The stated priors that no parameter asked for, each with a message saying so."""
         known = {_squeezed(key) for key in self._offered}
-        for squeezed, key in self._spelling.items():
-            if squeezed not in known:
-                raise PriorError(
-                    f"This model has no parameter {key!r} to put a prior on. "
-                    + suggest(key, [name for name in self._offered if not name.endswith("^2")])
-                )
+        names = [name for name in self._offered if not name.endswith("^2")]
+        return {
+            key: f"This model has no parameter {key!r} to put a prior on. {suggest(key, names)}"
+            for squeezed, key in self._spelling.items()
+            if squeezed not in known
+        }
 
 
 def encode(priors: Iterable[Prior]) -> Floats:

@@ -70,6 +70,7 @@ class Problem:
     frame: pd.DataFrame | None = None  # the columns and rows that were used, cleaned
     priors: dict[str, str] = field(default_factory=dict)  # described for people
     improper: list[str] = field(default_factory=list)
+    unused_priors: dict[str, str] = field(default_factory=dict)  # each with its error message
     notes: list[str] = field(default_factory=list)  # printed with the fit
     cautions: list[str] = field(default_factory=list)  # printed, and raised as warnings
     encoding: dict[str, Any] = field(default_factory=dict)  # plain JSON, for encoding new rows

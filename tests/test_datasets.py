@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from bayeszoo.datasets import datasets, describe_dataset, load_data
+from bayeszoo.datasets import describe_dataset, list_datasets, load_data
 from bayeszoo.errors import DataError
 from bayeszoo.reading.columns import clean_column, drop_totals
 from bayeszoo.resources import DATA
@@ -16,7 +16,7 @@ def test_each_set_is_complete_documented_and_left_alone_by_the_checks(name):
     assert list(frame) == list(record["columns"])
     assert all(record[key] for key in ("title", "description", "source", "licence"))
     assert frame.notna().all().all()
-    assert len(frame) == datasets().loc[name, "rows"] == len(drop_totals(frame))
+    assert len(frame) == list_datasets().loc[name, "rows"] == len(drop_totals(frame))
     for _, column in frame.items():
         pd.testing.assert_series_equal(clean_column(column), column)
 

@@ -81,7 +81,6 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     constants |= {"basis": coefficients.basis, "theta_prior": encode_priors(coefficients.priors)}
     constants["tied"] = coefficients.default * float(bool(defaults.unit))
     extras, extra_outputs = _other_parameters(model, response, coefficients, book, scales)
-    book.close()
     cautions = chosen.cautions + coefficients.cautions
     if kind == "binary":
         cautions += separation_cautions(formula.fixed, coefficients.design, rows, **response.rows)
@@ -100,6 +99,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         chosen.frame,
         book.described,
         book.improper,
+        book.unused(),
         notes=[response.note] if response.note else [],
         cautions=cautions,
         encoding={

@@ -3,8 +3,8 @@ import json
 import numpy as np
 
 from bayeszoo.display import jsonable
-from bayeszoo.doctor import doctor
 from bayeszoo.engines.embedded import EmbeddedEngine
+from bayeszoo.installation import doctor
 
 
 def by_name(diagnosis):
