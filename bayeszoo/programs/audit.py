@@ -24,6 +24,7 @@ from bayeszoo.programs.tokens import spell
 
 Range = tuple[str | None, str | None]
 
+_PROBE_SCALES = (1, -1, 20, -20)
 _NESTED_SUM = """
 real @sum(array[] TYPE x) {
   real total = 0;
@@ -52,9 +53,13 @@ def audit(
     """Run the derived program at unconstrained points of the user's."""
     writer = _Writer(plan, shapes)
     engine = runner.bind(cut_program(plan.target, writer.cut()))
-    added = np.zeros((len(probes), engine.dim - probes.shape[1]))
-    values, gradients = engine.gradient(np.hstack([probes, added]))
-    found = gradients[np.isfinite(values), probes.shape[1] :]
+    # Remote points only raise flags: the constants there are lost to rounding.
+    points = np.vstack([probes * scale for scale in _PROBE_SCALES])
+    added = np.zeros((len(points), engine.dim - points.shape[1]))
+    values, gradients = engine.gradient(np.hstack([points, added]))
+    measured, usable = gradients[:, points.shape[1] :], np.isfinite(values)
+    found = measured[: len(probes)][usable[: len(probes)]]
+    raised = dict(zip(writer.slots, np.count_nonzero(measured[usable], axis=0), strict=False))
     slots = dict(zip(writer.slots, found.T, strict=False))
     counts, start = {}, len(slots)
     for name in plan.stated:
@@ -65,7 +70,7 @@ def audit(
         start = stop
 
     def flagged(kind: str) -> tuple[str, ...]:
-        return tuple(name for (slot, name), value in slots.items() if slot == kind and value.any())
+        return tuple(name for (slot, name), flag in raised.items() if slot == kind and flag)
 
     corrections = {name: value for (slot, name), value in slots.items() if slot == "correction"}
     return Audit(

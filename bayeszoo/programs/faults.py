@@ -9,8 +9,8 @@ class NormalisationError(EvidenceError):
     """A refusal whose line, cause and fix can be reported apart."""
 
     def __init__(self, line: int, problem: str, fix: str) -> None:
-        super().__init__(line, problem, fix)
+        super().__init__(f"No evidence, because of line {line}: {problem} {fix} {OVERRIDE}")
         self.line, self.problem, self.fix = line, problem, fix
 
-    def __str__(self) -> str:
-        return f"No evidence, because of line {self.line}: {self.problem} {self.fix} {OVERRIDE}"
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.line, self.problem, self.fix), {"args": self.args}

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 
 from bayeszoo.errors import listing
+from bayeszoo.programs.densities import Density, called
 from bayeszoo.programs.distributions import SUPPORT
 from bayeszoo.programs.faults import NormalisationError
-from bayeszoo.programs.flow import Flow
+from bayeszoo.programs.flow import Flow, signature
 from bayeszoo.programs.terms import Target, Term, is_variable, residual_data
-from bayeszoo.programs.tokens import Tokens, outermost, spell, text_at
+from bayeszoo.programs.tokens import Tokens, names_in, outermost, spell, text_at
 
 # Weights of mixtures and hurdles are written with these, and have no constants to lose.
 _LOG_PROBABILITIES = frozenset(
     ("log", "log1m", "log1m_exp", "log_inv_logit", "log1m_inv_logit", "log_sum_exp", "log_mix")
 )
+_SEPARATE = "Add the prior to the target in a statement of its own."
 _WRITE_A_DENSITY = "Write it as `y ~ distribution(...)`, or with an _lpdf or _lpmf function."
 
 
@@ -49,6 +51,11 @@ def likelihood_faults(target: Target) -> Iterator[NormalisationError]:
 def _variate_faults(target: Target, term: Term) -> Iterator[NormalisationError]:
     flow = target.flow
     for density, scope in term.densities:
+        if hidden := _hidden_priors(flow, density, scope):
+            problem = (
+                f"{density.distribution} mixes the likelihood with a prior on {listing(hidden)}."
+            )
+            yield NormalisationError(term.line, problem, _SEPARATE)
         involved = flow.parameters_in(density.variate, scope)
         if not involved or residual_data(flow, density.variate, scope):
             continue
@@ -63,8 +70,22 @@ def _variate_faults(target: Target, term: Term) -> Iterator[NormalisationError]:
             )
         else:
             problem = f"{term.quoted} mixes the likelihood with a prior on {names}."
-            fix = "Add the prior to the target in a statement of its own."
+            fix = _SEPARATE
         yield NormalisationError(term.line, problem, fix)
+
+
+def _hidden_priors(flow: Flow, density: Density, scope: str) -> list[str]:
+    """The parameters to which a user's density of the data gives densities of their own."""
+    hidden = set()
+    for definition in flow.functions.get(flow.own_density(density) or "", []):
+        first, *others = (argument[-1].text for argument in signature(definition))
+        passed = dict(zip(others, density.arguments, strict=False))
+        for inner in called(definition.tokens[len(definition.head) :]):
+            names = names_in(inner.variate)
+            if not inner.cumulative and first not in names:
+                given = sum((passed[name] for name in names & passed.keys()), ())
+                hidden |= flow.parameters_in(given, scope)
+    return sorted(hidden)
 
 
 def _is_log_probability(term: Term) -> bool:

@@ -25,6 +25,7 @@ from bayeszoo.programs.terms import target_of
 _PROBE_WIDTHS = (1.5,) * 6 + (0.5, 0.5, 3, 3, 3, 3)
 _ROUNDING = 1e-6
 _TYPED_CONSTANT = 1e-3  # lets a program write log(2) as 0.693
+_DRAWS = (1500, 8000)  # a miss is retried, since short chains can stray on heavy tails
 _MOST_SUBSETS = 50_000
 
 
@@ -78,8 +79,7 @@ def _normalised_prior(
     )
     refusals.require_one_prior_each(plan, found)
     lacking, supplied = _constant_corrections(plan, found)
-    masses = unproven_masses(plan, runner, examples, seed) if plan.unproven else [Mass(0.0, 0.0)]
-    outstanding = _outstanding(plan, lacking, supplied, masses)
+    masses, outstanding = _settled(plan, runner, examples, lacking, supplied, seed)
     require_unguarded(plan, runner, seed)
     notes = tuple(_correction_notes(plan, outstanding))
     if not plan.unproven:
@@ -131,13 +131,36 @@ def _constant_corrections(plan: Plan, found: Audit) -> tuple[dict[str, float], f
     return lacking, float(supplied[0])
 
 
+def _settled(
+    plan: Plan,
+    runner: Runner,
+    examples: Variables,
+    lacking: Mapping[str, float],
+    supplied: float,
+    seed: int,
+) -> tuple[list[Mass], dict[str, float]]:
+    """The measured masses, and the corrections that then make the whole prior integrate to one."""
+    if not plan.unproven:
+        masses = [Mass(0.0, 0.0)]
+        if (outstanding := _outstanding(plan, lacking, supplied, masses)) is None:
+            raise refusals.unexplained_constants(plan, lacking, supplied)
+        return masses, outstanding
+    for draws in _DRAWS:
+        masses = unproven_masses(plan, runner, examples, draws, seed)
+        if (outstanding := _outstanding(plan, lacking, supplied, masses)) is not None:
+            return masses, outstanding
+        if any(math.isinf(mass.mcse) for mass in masses):
+            break
+    raise refusals.wrong_mass(plan, masses, supplied)
+
+
 def _outstanding(
     plan: Plan,
     lacking: Mapping[str, float],
     supplied: float,
     masses: list[Mass],
-) -> dict[str, float]:
-    """The corrections left over when the program's own constants account for some of them."""
+) -> dict[str, float] | None:
+    """The corrections left once the program's own constants account for some, if they can."""
 
     # Of two equal corrections, a constant most likely belongs to the one stated nearest to it.
     def distance(name: str) -> int:
@@ -154,9 +177,7 @@ def _outstanding(
             abs(mass.log_mass + gap) < 4 * mass.mcse + _TYPED_CONSTANT < math.inf for mass in masses
         ):
             return {name: value for name, value in lacking.items() if name not in chosen}
-    if plan.unproven:
-        raise refusals.wrong_mass(plan, masses, supplied)
-    raise refusals.unexplained_constants(plan, lacking, supplied)
+    return None
 
 
 def _correction_notes(plan: Plan, corrections: Mapping[str, float]) -> Iterator[str]:

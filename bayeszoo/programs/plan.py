@@ -17,9 +17,8 @@ from bayeszoo.programs.distributions import (
 )
 from bayeszoo.programs.faults import NormalisationError
 from bayeszoo.programs.flow import Flow
-from bayeszoo.programs.selections import lag_conditions, selected_parameter
+from bayeszoo.programs.selections import indices, lag_conditions, selected_parameter
 from bayeszoo.programs.terms import Target, Term, is_subtracted
-from bayeszoo.programs.tokens import closing, find, split
 
 PLAIN_TYPES = ("real", "vector", "row_vector", "matrix")
 _JOINT = ""  # stands for all the parameters that are integrated numerically
@@ -94,7 +93,7 @@ def _stated_for(flow: Flow, term: Term, density: Density) -> str | None:
         return None
     variable = flow.parameters[name]
     if variable.base not in PLAIN_TYPES:
-        is_whole = density.variate[0].text == name and _indices(density) <= len(
+        is_whole = density.variate[0].text == name and len(indices(density.variate, 0)) <= len(
             variable.array_sizes
         )
         suits = is_whole and law in NATURAL_PRIORS.get(variable.base, ())
@@ -111,16 +110,6 @@ def _may_be_skipped(flow: Flow, term: Term) -> bool:
         and flow.parameters_in(site.control)
         for site in flow.sites
     )
-
-
-def _indices(density: Density) -> int:
-    tokens, count = density.variate, 0
-    at = find(tokens, "[")
-    while at < len(tokens):
-        end = closing(tokens, at)
-        count += len(split(tokens[at + 1 : end], ","))
-        at = end + 1
-    return count
 
 
 def _is_constant(flow: Flow, term: Term) -> bool:
@@ -176,6 +165,11 @@ def plan_faults(plan: Plan) -> Iterator[NormalisationError]:
             problem = f"{name} has no prior, and a flat prior does not integrate to one."
             fix = f"Give it a proper prior on a scale that suits it, such as `{name} ~ {example};`."
         yield NormalisationError(variable.line, problem, fix)
+    for term in plan.integrand if not plan.unproven else ():
+        if not term.parameters:
+            problem = f"the constant {term.quoted} cannot be matched with a prior."
+            fix = "Remove it, or move it to the model block."
+            yield NormalisationError(term.line, problem, fix)
     for term in (*plan.target.prior, *plan.target.likelihood):
         yield from _unbounded_scales(plan, term)
         if "target" in (token.text for token in term.tokens):

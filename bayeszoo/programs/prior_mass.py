@@ -31,7 +31,9 @@ class Mass:
     mcse: float
 
 
-def unproven_masses(plan: Plan, runner: Runner, examples: Variables, seed: int) -> list[Mass]:
+def unproven_masses(
+    plan: Plan, runner: Runner, examples: Variables, draws: int, seed: int
+) -> list[Mass]:
     """The mass of the unproven part of a prior, given example values of the other parameters."""
     flow = plan.target.flow
     fixed = examples.keys() - plan.unproven
@@ -46,15 +48,17 @@ def unproven_masses(plan: Plan, runner: Runner, examples: Variables, seed: int) 
         prior = runner.bind(cut_program(plan.target, Cut(plan.target.prior)))
         drawn = prior.constrain(_draws(prior, seed, 10)[:2, -1])
         settings += [{name: drawn[name][at] for name in fixed} for at in range(2)]
-    return [_mass(runner.bind(program, values), seed + at) for at, values in enumerate(settings)]
+    return [
+        _mass(runner.bind(program, values), draws, seed + at) for at, values in enumerate(settings)
+    ]
 
 
-def _mass(engine: Engine, seed: int) -> Mass:
+def _mass(engine: Engine, draws: int, seed: int) -> Mass:
     try:
         # An improper prior drives the chains towards overflow, which the result then shows.
         with np.errstate(all="ignore"):
             found = bridge_sampling(
-                _draws(engine, seed, 1500), engine.log_density, seed=seed, target_error=0.002
+                _draws(engine, seed, draws), engine.log_density, seed=seed, target_error=0.002
             )
     except (BayesZooError, np.linalg.LinAlgError):
         return Mass(math.nan, math.inf)

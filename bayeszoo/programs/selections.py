@@ -73,38 +73,48 @@ def lag_conditions(flow: Flow, name: str, density: Density) -> list[str] | None:
     if name not in flow.parameters_in(arguments):
         return []
     others = tuple(token for token in arguments if token.kind == "name" and token.text != name)
-    own = _first_index(density.variate, 0) if density.variate[0].text == name else None
-    if own is None or name in flow.parameters_in(others):
+    if density.variate[0].text != name or name in flow.parameters_in(others):
         return None
-    if len(own) == 2:
-        calls = {
-            token.text for at, token in enumerate(arguments) if text_at(arguments, at + 1) == "("
-        }
-        if density.distribution not in SUPPORT or (calls & names_in(arguments)) - _ELEMENTWISE:
+    calls = names_in(one for at, one in enumerate(arguments) if text_at(arguments, at + 1) == "(")
+    is_elementwise = density.distribution in SUPPORT and calls <= _ELEMENTWISE
+    own = indices(density.variate, 0)
+    conditions = [
+        _precedes(indices(arguments, at), own, is_elementwise)
+        for at, token in enumerate(arguments)
+        if token.text == name
+    ]
+    return [condition for condition in conditions if condition] if all(conditions) else None
+
+
+def indices(tokens: Tokens, at: int) -> list[Tokens]:
+    """The indices that follow the name at `at`, whether in one bracket or in several."""
+    found = []
+    while text_at(tokens, at + 1) == "[":
+        end = closing(tokens, at + 1)
+        found += split(tokens[at + 2 : end], ",")
+        at = end
+    return found
+
+
+def _precedes(earlier: list[Tokens], own: list[Tokens], is_elementwise: bool) -> str | None:
+    """A Stan condition that one element comes before another, at the first index that differs."""
+    for before, after in zip(map(_ends, earlier), map(_ends, own), strict=False):
+        if before is None or after is None:
             return None
-    conditions = []
-    for at in (at for at, token in enumerate(arguments) if token.text == name):
-        if (earlier := _first_index(arguments, at)) is None:
-            return None
+        if before == after:
+            continue
         # Two ranges pair off element by element; otherwise the whole of one must come first.
-        compared = earlier[0] if len(own) == 2 else earlier[-1]
-        conditions.append(
-            f"({compared or 1}) < ({own[0] or 1})" if compared or len(own) == 2 else "0"
-        )
-    return conditions
+        if len(after) == 2 and is_elementwise:
+            return f"({before[0] or 1}) < ({after[0] or 1})"
+        return f"({before[-1]}) < ({after[0] or 1})" if before[-1] else None
+    return None
 
 
-def _first_index(tokens: Tokens, at: int) -> tuple[str, ...] | None:
-    """The first index of the name at `at`: one expression, or the two ends of a range."""
-    if text_at(tokens, at + 1) != "[":
+def _ends(index: Tokens) -> tuple[str, ...] | None:
+    """An index as one expression, or as the two ends of a range."""
+    if find(index, "?") < len(index):
         return None
-    indices = split(tokens[at + 2 : closing(tokens, at + 1)], ",")
-    if not indices or not indices[0] or find(indices[0], "?") < len(indices[0]):
-        return None
-    first = indices[0]
-    colon = find(first, ":")
-    return (
-        (spell(first),)
-        if colon == len(first)
-        else (spell(first[:colon]), spell(first[colon + 1 :]))
-    )
+    colon = find(index, ":")
+    if index and colon == len(index):
+        return (spell(index),)
+    return spell(index[:colon]), spell(index[colon + 1 :])

@@ -118,7 +118,7 @@ CAUSES = {
 
 @pytest.mark.parametrize("name", TRUTHS)
 def test_the_evidence_is_the_true_one(name):
-    found = fit(FOLDER / f"{name}.stan", DATA, seed=1).evidence()
+    found = fit(FOLDER / f"{name}.stan", DATA, draws=2000, seed=1).evidence()
     assert found.reliable
     assert found.mcse < 0.01
     assert found.log_z == pytest.approx(TRUTHS[name](), abs=4 * found.mcse + 1e-4)

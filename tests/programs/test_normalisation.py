@@ -1,6 +1,7 @@
 """The constant that each kind of prior lacks, and the refusal of each kind that is unsure."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -70,6 +71,11 @@ PROVEN = [
     ("real<lower=0> s;", "if (N > 5) s ~ exponential(1); else s ~ normal(0, 1);", LOG2),
     ("real m;", "m ~ normal(0, 1); k ~ poisson(50 + m * v);", 0),
     ("real<lower=0> m;", "m ~ normal(0, 1); k ~ poisson(m * v);", LOG2),
+    (
+        "matrix[2, N] x;",
+        "x[:, 1] ~ normal(0, 1); for (t in 2:N) x[:, t] ~ normal(x[:, t - 1], 1);",
+        0,
+    ),
     ("", "y ~ normal(0, 1);", 0),
 ]
 
@@ -172,6 +178,18 @@ def test_a_prior_hidden_in_a_function_is_not_taken_for_a_flat_one():
         "real<lower=0, upper=4> u;", "target += prior(u / 4, v[2]); k ~ poisson(u);", "", function
     )
     assert found.log_offset == 0
+
+
+def test_a_function_cannot_hide_a_prior_or_a_constant():
+    joint = """real joint_lpdf(vector x, real u) {
+        return normal_lpdf(x | u, 1) + gamma_lpdf(u | 2, 1);
+    }"""
+    with pytest.raises(EvidenceError, match="mixes the likelihood with a prior on u"):
+        normalised("real<lower=0, upper=4> u;", "y ~ joint(u);", "", joint)
+    half = "void half_lp() { target += log(2); }"
+    with pytest.raises(EvidenceError, match=r"the constant `log\(2\)`") as caught:
+        normalised("real<lower=0> s;", "s ~ normal(0, 1); half_lp();", "", half)
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
 OWN_DENSITIES = [
