@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from bayeszoo.catalog import Model
     from bayeszoo.problem import NewRows, Problem, Request
 
-SHAPES = ("regression", "cells", "sample", "matches", "square")
+SHAPES = ("regression", "cells", "sample", "matches", "two_way")
 
 
 class Inputs(Protocol):

@@ -61,6 +61,27 @@ def independence_test(counts: Array) -> ChiSquared:
     return chi_squared_test(counts, expected_counts(counts), int(df))
 
 
+def bowker_test(counts: Array) -> ChiSquared:
+    """Pearson's test of symmetry. Two empty opposite cells add no degree of freedom."""
+    changes = counts - np.diag(counts.diagonal())
+    expected = (changes + changes.T) / 2
+    return chi_squared_test(changes, expected, int(np.count_nonzero(expected)) // 2)
+
+
+def stuart_maxwell_test(counts: Array) -> ChiSquared:
+    """The score test of equal margins. Its df fall where no pair links two sets of levels."""
+    both = counts + counts.T
+    np.fill_diagonal(both, 0)
+    links = both > 0
+    df = int(np.linalg.matrix_rank(np.diag(links.sum(axis=1)) - links))
+    variances, axes = np.linalg.eigh(np.diag(both.sum(axis=1)) - both)
+    gaps = (counts.sum(axis=1) - counts.sum(axis=0)) @ axes
+    kept = slice(len(counts) - df, None)
+    statistic = float((gaps[kept] ** 2 / variances[kept]).sum())
+    smallest = min(both.sum(axis=1)[links.any(axis=1)] / 2, default=0)
+    return ChiSquared(statistic, df, upper_tail(statistic, df), None, None, float(smallest))
+
+
 def adjusted_residuals(counts: Array) -> Floats:
     """Pearson residuals scaled to unit variance; zero where the margins determine the cell."""
     expected, total = expected_counts(counts), counts.sum()

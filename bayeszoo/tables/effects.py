@@ -12,6 +12,10 @@ from bayeszoo.display import Section, number
 from bayeszoo.errors import BayesZooError
 from bayeszoo.tables.betas import LOG_ODDS, LOG_RATE, RATE, Beta, contrast_quantiles
 
+MOST_DRAWS = 20_000
+MOST_DRAWN_CELLS = 5_000_000
+FEWEST_DRAWS = 200
+
 Row = list[float]
 # A positive quantity's mean, and its variance over its squared mean. Either may be infinite.
 Moments = tuple[float, float]
@@ -85,11 +89,17 @@ def cramers_v(cells: Floats) -> Floats:
     return values
 
 
-def log_gamma_draws(shapes: Floats, draws: int, seed: int | None) -> Floats:
+def log_gamma_draws(shapes: Floats, draws: int, seed: "int | np.random.Generator | None") -> Floats:
     """Logs of gamma draws, shaped (draws, *shapes.shape), which tiny shapes cannot underflow."""
     generator, size = np.random.default_rng(seed), (draws, *shapes.shape)
     logs: Floats = np.log(generator.standard_gamma(shapes + 1, size))
     return logs - generator.standard_exponential(size) / shapes
+
+
+def cell_log_draws(shapes: Floats, seed: int | None) -> Floats:
+    """`log_gamma_draws` for the cells of a table, with fewer draws for a very large one."""
+    draws = max(FEWEST_DRAWS, min(MOST_DRAWS, MOST_DRAWN_CELLS // shapes.size))
+    return log_gamma_draws(shapes, draws, seed)
 
 
 def normalised(log_weights: Floats, axis: int | tuple[int, ...]) -> Floats:

@@ -47,7 +47,7 @@ def pair_log_evidences(changes: Sequence[int], shapes: Sequence[float]) -> tuple
     return coefficient - imbalance, coefficient + reduced_dirichlet(changes, shapes)
 
 
-def _margin_shape(summed_cells: int, concentration: float) -> float:
+def margin_shape(summed_cells: int, concentration: float) -> float:
     """The concentration that the null gives a margin whose totals each add up `summed_cells`."""
     shape = summed_cells * (concentration - 1) + 1
     if shape < 1e-12:
@@ -61,7 +61,7 @@ def _margin_shape(summed_cells: int, concentration: float) -> float:
 
 def _rows_fixed(counts: Array, concentration: float) -> float:
     height, width = counts.shape
-    null_shapes = [_margin_shape(height, concentration)] * width
+    null_shapes = [margin_shape(height, concentration)] * width
     return log_bf_groups(counts, [[concentration] * width] * height, null_shapes)
 
 
@@ -76,7 +76,7 @@ def _joint(counts: Array, concentration: float) -> float:
     given_totals = _rows_fixed(counts, concentration)
     totals = counts.sum(axis=1).tolist()
     dependent = reduced_dirichlet(totals, [width * concentration] * height)
-    independent = reduced_dirichlet(totals, [_margin_shape(width, concentration)] * height)
+    independent = reduced_dirichlet(totals, [margin_shape(width, concentration)] * height)
     return given_totals + dependent - independent
 
 

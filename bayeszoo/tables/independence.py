@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Floats
+from bayeszoo.arrays import Array, Floats
 from bayeszoo.display import Section
 from bayeszoo.errors import BayesZooError, DataError, PriorError, require_choice
 from bayeszoo.tables import effects
@@ -28,9 +28,6 @@ FIXED = {
     "both": "the totals by {rows} and by {columns}",
 }
 SENSITIVITY_CONCENTRATIONS = (1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0)
-MOST_DRAWS = 20_000
-MOST_DRAWN_CELLS = 5_000_000
-FEWEST_DRAWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +94,7 @@ class Independence(TableTest):
     def draws(self) -> CellDraws:
         """Draws under association. A fixed margin keeps its observed shares."""
         counts = self.table.counts
-        number = max(FEWEST_DRAWS, min(MOST_DRAWS, MOST_DRAWN_CELLS // counts.size))
-        logs = effects.log_gamma_draws(counts + self.concentration, number, self.seed)
+        logs = effects.cell_log_draws(counts + self.concentration, self.seed)
         if self.sampling in ("rows", "columns"):
             within = int(self.sampling == "rows")
             shares = counts.sum(axis=within, keepdims=True) / counts.sum()
@@ -183,6 +179,9 @@ class Independence(TableTest):
     @cached_property
     def _summary(self) -> pd.DataFrame:
         return self.summary()
+
+    def _log_bf10_of(self, counts: Array) -> float:
+        return LOG_BF10[self.sampling](counts, self.concentration)
 
     def _finding(self) -> str:
         if self.sampling != "all":

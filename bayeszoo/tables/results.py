@@ -3,18 +3,26 @@
 import math
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from bayeszoo.arrays import Array
 from bayeszoo.display import Result, Section, exponential
+from bayeszoo.errors import DataError
+from bayeszoo.tables.counts import Table
 from bayeszoo.verdicts import strength
 
 LARGEST_LOG = math.log(sys.float_info.max)
+MOST_INFLUENCE_CELLS = 2500
 
 
 class TableTest(Result):
     """A result with an exact Bayes factor of an alternative against a null."""
+
+    table: Table
 
     @property
     def log_bf10(self) -> float:
@@ -28,6 +36,26 @@ class TableTest(Result):
     @property
     def bf01(self) -> float:
         return _exp(-self.log_bf10)
+
+    def influence(self) -> pd.DataFrame:
+        """The change in `log_bf10` from removing one observation of each cell. NaN if it has none."""
+        counts = self.table.counts
+        if counts.size > MOST_INFLUENCE_CELLS:
+            raise DataError(
+                f"Influence needs a table of at most {MOST_INFLUENCE_CELLS:,} cells, and this has "
+                f"{counts.size:,}. Merge some levels."
+            )
+        whole, changes = self.log_bf10, np.full(counts.shape, np.nan)
+        for cell in zip(*np.nonzero(counts), strict=True):
+            rest = counts.copy()
+            rest[cell] -= 1
+            changes[cell] = (self._log_bf10_of(rest) if rest.any() else 0.0) - whole
+        return self.table.labelled(changes)
+
+    def _log_bf10_of(self, counts: Array) -> float:
+        """The same test on other counts."""
+        other = replace(self, table=replace(self.table, counts=counts))  # type: ignore[type-var]
+        return other.log_bf10
 
 
 def factor_fields(log_bf10: float) -> dict[str, Any]:

@@ -1,0 +1,120 @@
+"""Cohen's kappa for two ratings of the same items (Matsavelas 2019, section 5.3)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from bayeszoo.catalog import load_model
+from bayeszoo.display import Section, number
+from bayeszoo.fitting import fit_problem
+from bayeszoo.inputs.two_way import from_table
+from bayeszoo.problem import Request
+from bayeszoo.result import Fit
+from bayeszoo.sampling.settings import Settings, choose_seed
+from bayeszoo.tables import effects
+from bayeszoo.tables.factors import checked_concentration
+from bayeszoo.tables.gammas import expected_counts
+from bayeszoo.tables.table import Table, as_table
+
+# The least kappa that earns each word (Fleiss 1981).
+BANDS = {"poor": -math.inf, "fair to good": 0.4, "excellent": 0.75}
+MOST_DRAWS, FEWEST_DRAWS, MOST_DRAWN_CELLS = 2500, 250, 500_000  # in each chain
+
+
+class Kappa(Fit):
+    """A fit of the kappa model, with the table, the sample kappa and a reading in words."""
+
+    def __init__(self, fit: Fit, table: Table) -> None:
+        super().__init__(fit.problem, fit.settings, fit.posterior)
+        self.table = table
+
+    @property
+    def sample_kappa(self) -> float:
+        """Cohen's estimate. It is NaN when every rating is the same level."""
+        distance, counts = self.problem.constants["distance"], self.table.counts
+        expected = (distance * expected_counts(counts)).sum()
+        return float(1 - (distance * counts).sum() / expected) if expected else math.nan
+
+    @property
+    def bands(self) -> "pd.Series[float]":
+        """The posterior probability that agreement is poor, fair to good, or excellent."""
+        draws = self.posterior.values["kappa"]
+        ends = [*BANDS.values(), math.inf]
+        pairs = zip(ends, ends[1:], strict=False)
+        return pd.Series(
+            [((low <= draws) & (draws < high)).mean() for low, high in pairs], list(BANDS)
+        )
+
+    def sections(self) -> list[Section]:
+        table = self.table
+        return [
+            table.section(f"Agreement of {table.row_name} and {table.column_name}"),
+            Section("Posterior", self._headline(), [*self._reading(), *self._method()]),
+        ]
+
+    def paragraph(self) -> str:
+        table = self.table
+        opening = (
+            f"We measured the agreement of {table.row_name} and {table.column_name} on "
+            f"{table.total:,} items by Cohen's kappa, which is "
+            f"{effects.interval_text(self._headline(), 'kappa')}."
+        )
+        return " ".join([opening, *self._reading(), *self._method()])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "analysis": "kappa",
+            "table": self.table.to_dict(),
+            "weights": self.problem.request.options.get("weighting"),
+            "sample_kappa": self.sample_kappa,
+            "bands": self.bands,
+            **super().to_dict(),
+        }
+
+    def _headline(self) -> pd.DataFrame:
+        return self.summary(details=False).iloc[:3, :5]
+
+    def _reading(self) -> list[str]:
+        if math.isnan(self.sample_kappa):
+            return ["Every rating is the same level, so these data say next to nothing of kappa."]
+        bands, (_, fair, excellent) = self.bands, BANDS.values()
+        chances = ", ".join(f"{word} {chance:.2f}" for word, chance in bands.items())
+        return [
+            f"The sample kappa is {number(self.sample_kappa)}. Agreement beyond chance is most "
+            f"likely {bands.idxmax()}, taking a kappa below {fair} as poor and from {excellent} as "
+            f"excellent (probabilities: {chances})."
+        ]
+
+    def _method(self) -> list[str]:
+        priors = "; ".join(f"{name} ~ {text}" for name, text in self.priors.items())
+        draws = f"From {len(self.posterior.points):,} exact draws (seed {self.seed})."
+        return [*self.problem.notes[1:], f"Prior: {priors}. {draws}"]
+
+
+def kappa(
+    table: object,
+    weights: str | None = None,
+    *,
+    rows: str | None = None,
+    columns: str | None = None,
+    counts: str | None = None,
+    levels: Sequence[Any] | None = None,
+    concentration: float | None = None,
+    seed: int | None = 0,
+) -> Kappa:
+    """The posterior of two ratings' agreement beyond chance.
+
+    `weights`, "linear" or "quadratic", gives part credit to near misses on ordered levels.
+    `concentration` replaces the default prior by a Dirichlet with that shape in each cell. The
+    data arguments are as in `as_table`.
+    """
+    ratings = as_table(table, rows, columns, counts, square=True, levels=levels)
+    priors = {}
+    if concentration is not None:
+        priors["p"] = f"dirichlet({checked_concentration(concentration)})"
+    request = Request(priors=priors, options={} if weights is None else {"weighting": weights})
+    problem = from_table(load_model("kappa"), ratings, request)
+    draws = max(FEWEST_DRAWS, min(MOST_DRAWS, MOST_DRAWN_CELLS // ratings.counts.size))
+    return Kappa(fit_problem(problem, Settings(choose_seed(seed), draws=draws)), ratings)

@@ -1,0 +1,183 @@
+"""Symmetry and its relatives in a square table of matched pairs (Matsavelas 2019, section 5.2)."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.display import Section, number
+from bayeszoo.errors import listing, require_choice
+from bayeszoo.tables import effects
+from bayeszoo.tables.classical import ChiSquared, bowker_test, stuart_maxwell_test
+from bayeszoo.tables.factors import checked_concentration
+from bayeszoo.tables.rate_priors import as_list
+from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
+from bayeszoo.tables.square_models import compare_square, saturated, symmetric
+from bayeszoo.tables.structures import MOST_SAMPLED_LEVELS
+from bayeszoo.tables.table import Table, as_table
+from bayeszoo.verdicts import verdict
+
+# Under symmetry, the Dirichlet shape of two opposite cells' sum, in concentrations.
+PAIR_SHAPES = {"matched": 2, "flat": 1}
+SENSITIVITY_CONCENTRATIONS = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
+_ASYMMETRY = (
+    "Asymmetry is the sum of the gaps between opposite cells, as a share of the pairs off the "
+    "diagonal. It cannot be negative, so its interval excludes zero even under symmetry."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Symmetry(TableTest):
+    """A test of the saturated model against symmetry. `models` adds the models between them."""
+
+    table: Table
+    concentration: float
+    prior: str
+    seed: int | None
+
+    @property
+    def log_bf10(self) -> float:
+        null = symmetric(self.table.counts, self.concentration, self._pair_shape)
+        return saturated(self.table.counts, self.concentration).log_z - null.log_z
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """Every model's evidence and deviance, best first. Three of them run Stan."""
+        return compare_square(self.table, self.concentration, self._pair_shape, self.seed)
+
+    @property
+    def bowker(self) -> ChiSquared:
+        return bowker_test(self.table.counts)
+
+    @property
+    def stuart_maxwell(self) -> ChiSquared:
+        return stuart_maxwell_test(self.table.counts)
+
+    @cached_property
+    def draws(self) -> pd.DataFrame:
+        """Exact draws of the quantities in `summary`, under the saturated model."""
+        logs = effects.cell_log_draws(self.table.counts + self.concentration, self.seed)
+        changes = effects.normalised(np.where(np.eye(logs.shape[1]), -np.inf, logs), (1, 2))
+        asymmetry = abs(changes - changes.swapaxes(1, 2)).sum(axis=(1, 2)) / 2
+        cells = effects.normalised(logs, (1, 2))
+        names = ["asymmetry", *(f"difference[{level}]" for level in self.table.row_levels)]
+        differences = cells.sum(axis=1) - cells.sum(axis=2)
+        return pd.DataFrame(np.column_stack([asymmetry, differences]), columns=names)
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """The asymmetry, and each level's proportion in the columns less that in the rows."""
+        points = effects.interval_points(level)
+        rows = {str(k): effects.draws_row(v.to_numpy(), points) for k, v in self.draws.items()}
+        return effects.summary_frame(rows, points)
+
+    def sensitivity(self, concentrations: Iterable[float] | None = None) -> pd.DataFrame:
+        """The Bayes factor and the asymmetry at each concentration."""
+        usual = sorted({*SENSITIVITY_CONCENTRATIONS, self.concentration})
+        given = as_list(usual if concentrations is None else concentrations)
+        rows = [
+            {
+                "concentration": test.concentration,
+                **factor_fields(test.log_bf10),
+                **posterior_fields(test.summary(), "asymmetry"),
+            }
+            for test in (replace(self, concentration=checked_concentration(c)) for c in given)
+        ]
+        return pd.DataFrame(rows).set_index("concentration")
+
+    def sections(self) -> list[Section]:
+        table = self.table
+        shown = self.models.drop(columns=["reliable", "same_as"]).round({"deviance": 4})
+        shown["log_z"] = shown["log_z"].map("{:.2f}".format)
+        meaning = (
+            f"A difference is the proportion in {table.column_name} less that in {table.row_name}."
+        )
+        classical = [
+            *self.bowker.sentences("Bowker's statistic for symmetry"),
+            *self.stuart_maxwell.sentences("The Stuart-Maxwell statistic for equal margins")[:1],
+        ]
+        return [
+            table.section(f"Symmetry of {table.row_name} and {table.column_name}"),
+            factor_section({"asymmetry": self.log_bf10}, self._finding, f"Prior: {self._prior}."),
+            Section("Models", shown, self._model_notes()),
+            effects.summary_section(self.summary(), _ASYMMETRY, meaning),
+            Section("Classical tests", text=classical),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "analysis": "symmetry",
+            "table": self.table.to_dict(),
+            "concentration": self.concentration,
+            "prior": self.prior,
+            **factor_fields(self.log_bf10),
+            "models": self.models,
+            "summary": self.summary(),
+            "bowker": asdict(self.bowker),
+            "stuart_maxwell": asdict(self.stuart_maxwell),
+        }
+
+    def paragraph(self) -> str:
+        table = self.table
+        return (
+            f"We tested the symmetry of {table.row_name} and {table.column_name} in "
+            f"{table.total:,} pairs, with {self._prior}. {self._finding} "
+            f"{' '.join(self._model_notes())} Under the saturated model the asymmetry is "
+            f"{effects.interval_text(self.summary(), 'asymmetry')}. {_ASYMMETRY}"
+        )
+
+    @property
+    def _pair_shape(self) -> float:
+        return PAIR_SHAPES[self.prior] * self.concentration
+
+    @property
+    def _finding(self) -> str:
+        return verdict(self.log_bf10, "the saturated model", "symmetry")
+
+    @property
+    def _prior(self) -> str:
+        flat = ", except that symmetry gives that concentration to each sum of opposite cells"
+        return (
+            f"a Dirichlet of concentration {self.concentration:g} in each cell, conditioned on "
+            "each model" + flat * (self.prior == "flat")
+        )
+
+    def _model_notes(self) -> list[str]:
+        models, size = self.models, len(self.table.counts)
+        if doubtful := list(models.index[~models["reliable"]]):
+            notes = [
+                f"The evidence for {listing(doubtful)} is unreliable, so no model is named best."
+            ]
+        else:
+            best = models["probability"].idxmax()
+            chance = number(models["probability"].max())
+            notes = [f"From equal prior odds, the most probable model is {best} ({chance})."]
+        if same := [f"{name} is {other}" for name, other in models["same_as"].items() if other]:
+            notes.append(f"With {size} levels, {listing(same)}. Each model counts once.")
+        if size > MOST_SAMPLED_LEVELS:
+            notes.append(f"Past {MOST_SAMPLED_LEVELS} levels, only closed forms are compared.")
+        return notes
+
+
+def symmetry(
+    table: object,
+    *,
+    rows: str | None = None,
+    columns: str | None = None,
+    counts: str | None = None,
+    levels: Sequence[Any] | None = None,
+    concentration: float = 1,
+    prior: str = "matched",
+    seed: int | None = 0,
+) -> Symmetry:
+    """Weigh the saturated model against symmetry in a square table of matched pairs.
+
+    `concentration` is the Dirichlet shape of each cell. Under symmetry, the sum of two opposite
+    cells has twice that shape if `prior` is "matched", and the same if it is "flat". The data
+    arguments are as in `as_table`.
+    """
+    pairs = as_table(table, rows, columns, counts, square=True, levels=levels)
+    require_choice("symmetry prior", prior, PAIR_SHAPES)
+    return Symmetry(pairs, checked_concentration(concentration), prior, effects.checked_seed(seed))
