@@ -34,7 +34,7 @@ from bayeszoo.inputs.groups import (
     grouping,
 )
 from bayeszoo.inputs.responses import Response
-from bayeszoo.inputs.selection import Selection, select
+from bayeszoo.inputs.selection import Selection, named_columns, select
 from bayeszoo.inputs.separation import separation_cautions
 from bayeszoo.priors import PriorBook
 from bayeszoo.priors import encode as encode_priors
@@ -48,11 +48,11 @@ def options(model: Model) -> tuple[str, ...]:
 
 def columns(model: Model, frame: pd.DataFrame, request: Request) -> list[str]:
     formula = formula_of(frame, request)
-    return [*formula.columns(), *_named_columns(request.options, "trials", "weights")]
+    return [*formula.columns(), *named_columns(request.options, "trials", "weights")]
 
 
 def formula_of(frame: pd.DataFrame, request: Request) -> Formula:
-    reserved = _named_columns(request.options, "trials", "weights")
+    reserved = named_columns(request.options, "trials", "weights")
     formula = parse_formula(request.formula, [c for c in frame.columns if c not in reserved])
     if formula.response is None:
         raise FormulaError(f"The formula {request.formula!r} needs an outcome on the left of ~.")
@@ -108,6 +108,8 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
             "columns": coefficients.design.names,
             "terms": coefficients.design.terms,
             "groups": [group.levels for group in groups],
+            # What sensitivity() widens. Models that are compared usually share the rest.
+            "tested": {"theta_prior": coefficients.slopes, "spread_prior": [*range(constants["Q"])]},
             "choices": response.choices,
             "predictors": formula.columns(with_response=False),
         },
@@ -169,13 +171,6 @@ def _kind(model: Model) -> str:
     return str(kind)
 
 
-def _named_columns(given: Mapping[str, Any], *keys: str) -> list[str]:
-    for key in keys:
-        if not isinstance(given.get(key, ""), str):
-            raise DataError(f"{key} must be the name of a column. Add the values to the data.")
-    return [given[key] for key in keys if key in given]
-
-
 def _require_support(model: Model, formula: Formula) -> None:
     takes = {variable.name for variable in declared(model.source, "data")}
     if formula.groups and "member" not in takes:
@@ -191,8 +186,8 @@ def _select(
     if kind in ("category", "ordered") and formula.response:
         factors.append(formula.response)
     as_levels = {part.name for part in factors + formula.groupers}
-    names = dict.fromkeys([*formula.columns(with_response), *_named_columns(given, "trials")])
-    return select(frame, names, next(iter(_named_columns(given, "weights")), None), as_levels)
+    names = dict.fromkeys([*formula.columns(with_response), *named_columns(given, "trials")])
+    return select(frame, names, next(iter(named_columns(given, "weights")), None), as_levels)
 
 
 def _offsets(formula: Formula, rows: Evaluator) -> Floats:

@@ -1,7 +1,8 @@
 """Choosing the rows that a model can use, and collapsing identical ones."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,13 @@ def select(
         given=len(frame),
         cautions=cautions,
     )
+
+
+def named_columns(given: Mapping[str, Any], *keys: str) -> list[str]:
+    for key in keys:
+        if not isinstance(given.get(key, ""), str):
+            raise DataError(f"{key} must be the name of a column. Add the values to the data.")
+    return [given[key] for key in keys if key in given]
 
 
 def cleaned(
