@@ -1,0 +1,38 @@
+"""What the one-sample closed forms share."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from bayeszoo.arrays import Floats
+from bayeszoo.conjugate.closed_form import Marginal
+from bayeszoo.problem import Problem
+
+# Draws under tiny shapes round to the ends of their range, where Stan's transforms are infinite.
+LEAST, ALMOST_ONE = 1e-300, 1 - 1e-15
+
+
+def totals(problem: Problem, values: Floats | float) -> Floats:
+    """The sum over each group's observations."""
+    rows = problem.rows
+    return np.bincount(rows["group"] - 1, rows["weight"] * values, problem.constants["G"])
+
+
+def spelled(family: str, labels: Iterable[str], *arguments: Iterable[float]) -> dict[str, str]:
+    """A prior for each label, with enough digits to lose nothing in the next fit."""
+    return {
+        label: f"{family}({', '.join(f'{value:.15g}' for value in values)})"
+        for label, *values in zip(labels, *arguments, strict=True)
+    }
+
+
+def beta_marginals(labels: Iterable[str], a: Floats, b: Floats) -> dict[str, Marginal]:
+    return {
+        label: Marginal(
+            x / (x + y), math.sqrt(x * y / (x + y + 1)) / (x + y), partial(special.betaincinv, x, y)
+        )
+        for label, x, y in zip(labels, a.ravel(), b.ravel(), strict=True)
+    }
