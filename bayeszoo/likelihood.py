@@ -67,7 +67,8 @@ def maximise(problem: Problem) -> MaximumLikelihood:
             f"Maximum likelihood needs a declared model with no group terms and at most "
             f"{MOST_PARAMETERS:,} parameters. Use LOO or the marginal likelihood to compare others."
         )
-    problem = _under_default_priors(problem)
+    # A shape of data may offer `identified`, to pin down what only its prior could.
+    problem = getattr(inputs_for(problem.model), "identified", _under_default_priors)(problem)
     joint, prior = problem.posterior(), problem.prior()
 
     def nearly_likelihood(points: Floats) -> tuple[Floats, Floats]:
