@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bayeszoo.arrays import Floats
 from bayeszoo.conjugate.closed_form import ClosedForm, root_of_inverse_gamma, student_t
 from bayeszoo.distributions import Prior
 from bayeszoo.engines.protocol import Variables
@@ -19,12 +20,7 @@ def solve(problem: Problem) -> ClosedForm | None:
     flat = np.array([prior == Prior("flat") for prior in priors], dtype=bool)
     if variance is None or constants["G"] or not priors or not (tied | flat).all():
         return None
-    # Each normal prior acts as one more observation, so the posterior is a least-squares fit.
-    location, scale = constants["theta_prior"][tied, 1:3].T
-    observed = np.column_stack([rows["X"] @ constants["basis"], rows["y"] - rows["offsets"]])
-    pseudo = np.column_stack([np.eye(len(priors))[tied], location]) / scale[:, None]
-    stacked = np.vstack([np.sqrt(rows["weight"])[:, None] * observed, pseudo, 0 * observed[:1]])
-    root = np.linalg.qr(stacked, mode="r")
+    root = posterior_root(problem)
     count = rows["weight"].sum()
     shape = variance[0] + (count - flat.sum()) / 2
     rate = variance[1] + root[-1, -1] ** 2 / 2
@@ -38,14 +34,34 @@ def solve(problem: Problem) -> ClosedForm | None:
         noise = rng.standard_normal((size, len(centre))) @ factor.T
         return {"sigma": sigma, "theta": centre + sigma * noise}
 
-    log_z = math.lgamma(shape) - shape * math.log(rate) - count / 2 * math.log(2 * math.pi)
-    log_z += np.log(np.abs(np.diag(factor))).sum() - np.log(scale).sum()
-    if variance[1] > 0:
-        log_z += variance[0] * math.log(variance[1]) - math.lgamma(variance[0])
+    log_volume = (
+        np.log(np.abs(np.diag(factor))).sum() - np.log(constants["theta_prior"][tied, 2]).sum()
+    )
+    log_z = log_evidence(variance, count, shape, rate) + log_volume
     spreads = np.linalg.norm(constants["basis"] @ factor, axis=1) * math.sqrt(rate / shape)
     coefficients = zip(problem.outputs[0].labels, constants["basis"] @ centre, spreads, strict=True)
     marginals = {name: student_t(2 * shape, mean, spread) for name, mean, spread in coefficients}
     return ClosedForm(float(log_z), draw, marginals | {"sigma": root_of_inverse_gamma(shape, rate)})
+
+
+def posterior_root(problem: Problem) -> Floats:
+    """The triangle of the predictors of theta and, in the last column, the outcome."""
+    constants, rows = problem.constants, problem.rows
+    tied = constants["tied"] > 0
+    # Each normal prior acts as one more observation, so the posterior is a least-squares fit.
+    location, scale = constants["theta_prior"][tied, 1:3].T
+    observed = np.column_stack([rows["X"] @ constants["basis"], rows["y"] - rows["offsets"]])
+    pseudo = np.column_stack([np.eye(len(tied))[tied], location]) / scale[:, None]
+    stacked = np.vstack([np.sqrt(rows["weight"])[:, None] * observed, pseudo, 0 * observed[:1]])
+    return np.linalg.qr(stacked, mode="r")
+
+
+def log_evidence(variance: tuple[float, float], count: float, shape: float, rate: Floats) -> Floats:
+    """For each posterior rate, apart from the log ratio of theta's posterior and prior volumes."""
+    log_z = math.lgamma(shape) - shape * np.log(rate) - count / 2 * math.log(2 * math.pi)
+    if variance[1] > 0:
+        log_z += variance[0] * math.log(variance[1]) - math.lgamma(variance[0])
+    return log_z
 
 
 def inverse_gamma_form(prior: Prior) -> tuple[float, float] | None:

@@ -34,6 +34,12 @@ class Coefficients:
     mean: Floats  # of the design's columns
     cautions: list[str]
 
+    @property
+    def slopes(self) -> list[int]:
+        """The elements of theta other than intercepts."""
+        names = self.design.names
+        return [at for at in range(len(self.priors)) if names[at % len(names)] != INTERCEPT]
+
 
 def stated_priors(design: Design, book: PriorBook, prefix: str = "") -> list[Prior | None]:
     """Each column's stated prior: by its own name, else its term's, else "beta"."""
@@ -54,14 +60,14 @@ def choose_priors(
     root = np.linalg.qr(centred, mode="r") if design.names else centred[:0]
     root[:, np.linalg.norm(root, axis=0) <= 1e-13 * np.abs(mean)] = 0
     full = root if defaults.intercept is None else np.vstack([mean, root])
-    aliased = _aliased(root, mean, defaults.intercept is not None)
+    aliased = aliased_columns(root, mean, defaults.intercept is not None)
     cautions = _alias_cautions(design, aliased, stated)
     kept = [at for at in range(len(mean)) if at not in aliased or stated[at]]
     root, full, mean = root[:, kept], full[:, kept], mean[kept]
     priors = [stated[at] or _STANDARD for at in kept]
     default = np.array([stated[at] is None for at in kept], dtype=bool)
     basis, slopes = np.eye(len(kept)), np.flatnonzero(default)
-    level = slopes[_aliased(root[:, slopes], mean[slopes], False)]
+    level = slopes[aliased_columns(root[:, slopes], mean[slopes], False)]
     if len(level) and defaults.intercept:
         # These columns add up to a constant: the intercept, or every level of a factor.
         constant = np.zeros(len(kept))
@@ -85,7 +91,7 @@ def choose_priors(
     return Coefficients(design, basis, priors, default, mean, cautions)
 
 
-def _aliased(root: Floats, mean: Floats, allow_constant: bool) -> list[int]:
+def aliased_columns(root: Floats, mean: Floats, allow_constant: bool) -> list[int]:
     """The columns that earlier ones explain up to a constant.
 
     With `allow_constant`, the first such column that brings a new constant is kept.
