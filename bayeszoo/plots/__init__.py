@@ -9,10 +9,22 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from bayeszoo.atomic import replacing, writable
+from bayeszoo.comparison import Comparison
 from bayeszoo.display import Result
 from bayeszoo.errors import BayesZooError, require_choice
-from bayeszoo.plots import canvas, effects, parameters, priors
+from bayeszoo.plots import (
+    canvas,
+    checks,
+    effects,
+    grids,
+    models,
+    parameters,
+    priors,
+    sensitivity,
+    tables,
+)
 from bayeszoo.result import Fit
+from bayeszoo.tables.results import TableTest
 
 __all__ = ["kinds", "plot"]
 
@@ -53,14 +65,34 @@ def plot(
 
 
 def _plots(result: Result) -> Plots:
-    if not isinstance(result, Fit):
-        return {}
-    plots: Plots = {
-        "posterior": parameters.posterior,
-        "trace": parameters.trace,
-        "forest": parameters.forest,
-        "prior_posterior": priors.prior_posterior,
+    if isinstance(result, Fit):
+        return _fit_plots(result)
+    if isinstance(result, Comparison):
+        weighed = result["log_z"].count() > 1
+        return {"compare": models.compare} | (
+            {"sensitivity": sensitivity.of_comparison} if weighed else {}
+        )
+    if isinstance(result, TableTest):
+        return {
+            "posterior": tables.posterior,
+            "residuals": tables.residuals,
+            "sensitivity": sensitivity.of_test,
+        }
+    if hasattr(result, "inclusion"):
+        return {"inclusion": models.inclusion, "models": models.best_models}
+    return {}
+
+
+def _fit_plots(fit: Fit) -> Plots:
+    problem, declared = fit.problem, bool(fit.problem.rows)
+    candidates: dict[str, tuple[Callable[..., Figure], bool]] = {
+        "posterior": (parameters.posterior, True),
+        "forest": (parameters.forest, True),
+        "trace": (parameters.trace, True),
+        "prior_posterior": (priors.prior_posterior, declared and not problem.improper),
+        "effect": (effects.effect, grids.has_predictors(problem)),
+        "ppc": (checks.ppc, checks.can_replicate(fit)),
+        "pareto_k": (checks.pareto_k, declared or "log_lik" in fit.posterior.values),
+        "sensitivity": (sensitivity.of_fit, declared and not problem.improper),
     }
-    if effects.predictors(result.problem):
-        plots["effect"] = effects.effect
-    return plots
+    return {kind: draw for kind, (draw, suits) in candidates.items() if suits}

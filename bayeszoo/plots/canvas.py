@@ -103,9 +103,9 @@ def short(name: object, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[:half]}…{text[-half:]}"
 
 
-def note(figure: Figure, text: str) -> None:
+def note(figure: Figure, *sentences: str) -> None:
     """Small print above the plot."""
-    if text:
+    if text := " ".join(filter(None, sentences)):
         lines = textwrap.fill(text, 110, max_lines=3, placeholder=" …")
         figure.suptitle(lines, x=0.01, ha="left", fontsize=8.5, color="#505a66")
 

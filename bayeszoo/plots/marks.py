@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from bayeszoo.arrays import Array, Floats
 from bayeszoo.plots.canvas import BLUE, GREY, panels, short
 
 MOST_ROWS = 60
 BANDWIDTH = {"bw": "silverman", "bw_fct": 1.3}
-_FEWEST_FOR_DENSITY = 20
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": "--", "zorder": 1}
+_FEWEST_FOR_DENSITY = 5
+_FEWEST_IN_BIN = 18
+_MOST_BINS = 10
 
 
 def named_rows(caption: str, names: Sequence[Any], count: int = 1) -> tuple[Figure, list[Axes]]:
@@ -28,12 +32,12 @@ def named_rows(caption: str, names: Sequence[Any], count: int = 1) -> tuple[Figu
     return figure, axes
 
 
-def intervals(axes: Axes, centre: Any, *spans: tuple[Any, Any]) -> None:
+def intervals(axes: Axes, centre: Any, *spans: tuple[Any, Any]) -> Line2D:
     """A dot in each row, on a thin line for the first span and a thick one for a second."""
     rows = np.arange(len(centre))
     for (low, high), width in zip(spans, (1.3, 3.8), strict=False):
         axes.hlines(rows, low, high, color=BLUE, linewidth=width)
-    axes.plot(centre, rows, "o", color=BLUE, markerfacecolor="white", markeredgewidth=1.5, ms=5.5)
+    return axes.plot(centre, rows, "o", color=BLUE, mfc="white", mew=1.5, markersize=5.5)[0]
 
 
 def right_column(axes: Axes, texts: Sequence[str]) -> None:
@@ -42,10 +46,6 @@ def right_column(axes: Axes, texts: Sequence[str]) -> None:
     side.set_yticks(range(len(texts)), texts)
     side.tick_params(length=0)
     side.spines["right"].set_visible(False)
-
-
-def reference(axes: Axes, value: float) -> None:
-    axes.axvline(value, color=GREY, linewidth=0.9, linestyle="--", zorder=1)
 
 
 def bulk(draws: Floats) -> tuple[float, float]:
@@ -82,8 +82,9 @@ def some_observations(weight: Array, most: int) -> Array:
     return np.searchsorted(ends, np.sort(chosen), side="right")
 
 
-def equal_bins(values: Floats, weight: Floats, most: int) -> Array:
+def equal_bins(values: Floats, weight: Floats, most: int | None = None) -> Array:
     """Each value's bin from 0, among up to `most` of similar weight. Ties share a bin."""
+    most = most or int(np.clip(weight.sum() // _FEWEST_IN_BIN, 3, _MOST_BINS))
     distinct, which = np.unique(values, return_inverse=True)
     if len(distinct) <= most:
         return which

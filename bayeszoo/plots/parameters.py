@@ -73,7 +73,7 @@ def trace(fit: "Fit", *, parameters: Names = None) -> Figure:
         foot = right.get_xaxis_transform()
         right.plot(diverged, np.full(len(diverged), 0.03), "|", color=canvas.INK, transform=foot)
     axes[-1].set_xlabel("Draw")
-    canvas.note(figure, f"{rest} {'Black ticks mark divergences.' * bool(len(diverged))}".strip())
+    canvas.note(figure, rest, "Black ticks mark divergences." * bool(len(diverged)))
     return figure
 
 
@@ -95,7 +95,7 @@ def posterior_panels(draws: pd.DataFrame, summary: pd.DataFrame, level: float, r
         panel.plot(median, 0, "o", color=canvas.INK, markerfacecolor="white", markersize=5)
         panel.set_xlim(limits if low < high else (None, None))
         panel.set_xlabel(f"{number(median)}  [{number(low)}, {number(high)}]")
-    canvas.note(figure, f"Medians and {100 * level:g}% credible intervals. {rest}")
+    canvas.note(figure, f"Medians and {100 * level:g}% credible intervals.", rest)
     return figure
 
 
@@ -115,7 +115,7 @@ def forest(
     figure, (axes,) = marks.named_rows(caption, names)
     marks.intervals(axes, median, (low, high), (inner[0], inner[1]))
     if set(names) <= set(slopes):
-        marks.reference(axes, float(ratios))
+        axes.axvline(float(ratios), **marks.GUIDE)
     if ratios:
         canvas.log_scale(axes)
     what = fit.problem.model.declaration["ratio"].capitalize() if ratios else "Estimate"

@@ -1,0 +1,59 @@
+"""Plots of the tests of two-way tables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bayeszoo.plots import canvas, marks
+from bayeszoo.plots.parameters import MOST_PANELS, Names, choose, posterior_panels
+from bayeszoo.tables.classical import adjusted_residuals
+from bayeszoo.tables.independence import Independence
+from bayeszoo.tables.mcnemar import McNemar
+from bayeszoo.tables.symmetry import Symmetry
+
+_MOST_WRITTEN = 12  # levels a side, for numbers to fit in the cells
+
+
+def posterior(test: Any, *, parameters: Names = None, level: float = 0.95) -> Figure:
+    draws = test.draws
+    if isinstance(test, Independence):
+        draws = pd.DataFrame({test.effect_name: getattr(draws, test.effect_name)})
+    names, rest = choose(list(draws.columns), [], parameters, MOST_PANELS)
+    return posterior_panels(draws[names], test.summary(level), level, rest)
+
+
+def residuals(test: Any) -> Figure:
+    table = test.table
+    values, null = _residuals(test)
+    height, width = values.shape
+    caption = f"Each cell's standardised residual under {null}. Beyond 2 either way is notable."
+    figure, (axes,) = canvas.panels(caption, height=min(2.2 + 0.45 * height, 8))
+    reach = max(3, np.abs(values).max())
+    image = axes.imshow(values, "RdBu", vmin=-reach, vmax=reach, aspect="auto")
+    figure.colorbar(image, label="Residual", aspect=14 + height // 2)
+    if max(height, width) <= _MOST_WRITTEN:
+        for (row, column), value in np.ndenumerate(values):
+            text = (
+                f"{value:+.1f}\nn = {table.counts[row, column]:,}"
+                if width <= 6
+                else f"{value:+.1f}"
+            )
+            colour = "white" if abs(value) > 0.6 * reach else canvas.INK
+            axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=8.5)
+    rows = marks.spaced(height, 40)
+    axes.set_yticks(rows, [canvas.short(table.row_levels[row], 28) for row in rows])
+    canvas.name_ticks(axes, table.column_levels, 64)
+    axes.set(xlabel=canvas.short(table.column_name), ylabel=canvas.short(table.row_name, 30))
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    canvas.note(figure, f"Blue cells hold more than {null} predicts, and red cells fewer.")
+    return figure
+
+
+def _residuals(test: Any) -> tuple[Any, str]:
+    counts = test.table.counts
+    if isinstance(test, McNemar | Symmetry):
+        return (counts - counts.T) / np.sqrt(np.maximum(counts + counts.T, 1)), "symmetry"
+    return np.nan_to_num(adjusted_residuals(counts)), "independence"
