@@ -18,7 +18,7 @@ from .errors import ModelError as ModelError
 from .errors import PriorError as PriorError
 from .exports import export_table as export_table
 from .fitting import fit as fit
-from .foreign import cmdstanpy_evidence as cmdstanpy_evidence
+from .foreign import from_cmdstanpy as from_cmdstanpy
 from .hypotheses import bayes_rule as bayes_rule
 from .installation import doctor as doctor
 from .numerics.bridge import bridge_sampling as bridge_sampling

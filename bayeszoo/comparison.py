@@ -14,7 +14,7 @@ from bayeszoo import comparability
 from bayeszoo.arrays import Floats
 from bayeszoo.catalog import load_model
 from bayeszoo.datasets import load_data
-from bayeszoo.display import Result, Section, exponential
+from bayeszoo.display import Result, Section, exponential, fixed
 from bayeszoo.errors import BayesZooWarning, EvidenceError, ModelError, listing
 from bayeszoo.executors import run_all
 from bayeszoo.fitting import fit_problem, make_request
@@ -36,10 +36,11 @@ _SMALL_ELPD = 4
 class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
     """A DataFrame with a row for each model, in the order given. `fits` holds the fits."""
 
-    _metadata: ClassVar[list[str]] = ["fits", "notes", "scale"]  # type: ignore[misc]
+    _metadata: ClassVar[list[str]] = ["fits", "notes", "scale", "log_prior"]  # type: ignore[misc]
     fits: dict[str, Fit]
     notes: list[str]
     scale: str
+    log_prior: Floats
     to_dict = pd.DataFrame.to_dict  # type: ignore[assignment]
 
     def verdict(self) -> str:
@@ -136,11 +137,11 @@ class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
 
     def _printed(self) -> pd.DataFrame:
         def text(column: str, places: int = 1) -> pd.Series:
-            return self[column].map(f"{{:.{places}f}}".format).replace("nan", "")
+            return self[column].map(lambda value: fixed(value, places))
 
         columns = {
             "log Z": text("log_z", 3),
-            "error": text("mcse", 3),
+            "error": text("mcse", 4),
             "BF": self["log_bf"].map(exponential),
             "against": self["against"],
             "prob": self["probability"].map(_probability),
@@ -193,6 +194,7 @@ def compare(
         for note, who in remarks.items()
     ]
     comparison.fits, comparison.notes, comparison.scale = named, notes, scale
+    comparison.log_prior = log_prior
     return comparison
 
 

@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TEXT_WIDTH = 100
+# Columns that are read by their differences or against a threshold, and so need fixed decimals.
+_PLACES = {
+    **dict.fromkeys(("log_z", "log_bf", "r_hat"), 3),
+    **dict.fromkeys(("aic", "bic", "dic", "waic", "looic", "elpd_loo", "deviance"), 2),
+    **dict.fromkeys(("ess_bulk", "ess_tail"), 0),
+    "mcse": 4,
+}
 
 
 @dataclass(frozen=True)
@@ -86,8 +93,16 @@ def exponential(log_value: float) -> str:
 
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with its floats rounded to text. Round a column first to choose otherwise."""
-    return table.map(lambda cell: number(cell) if isinstance(cell, float) else cell)
+    """The table with its floats rounded to text. Turn a column to text first to choose otherwise."""
+    shown = table.map(lambda cell: number(cell) if isinstance(cell, float) else cell)
+    for at, name in enumerate(table.columns):
+        if name in _PLACES and table.dtypes.iloc[at].kind == "f":
+            shown.isetitem(at, [fixed(value, _PLACES[name]) for value in table.iloc[:, at]])  # type: ignore[arg-type]
+    return shown
+
+
+def fixed(value: float, places: int) -> str:
+    return "" if math.isnan(value) else f"{value:.{places}f}"
 
 
 def section_text(section: Section) -> str:

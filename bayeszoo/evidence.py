@@ -60,11 +60,11 @@ def estimate_evidence(
 
 
 def side_by_side(fit: "Fit") -> pd.DataFrame:
-    """Every estimator that applies."""
+    """Every estimator that applies. The errors of the Laplace pair leave out their bias."""
     found = [fit.evidence(m) for m in METHODS if m != "exact" or closed_form(fit.problem)]
-    rows = [(one.log_z, one.mcse, one.reliable, " ".join(one.notes)) for one in found]
+    rows = [(one.log_z, one.mcse, one.reliable) for one in found]
     index = pd.Index([one.method for one in found], name="method")
-    return pd.DataFrame(rows, index, ["log_z", "mcse", "reliable", "notes"])
+    return pd.DataFrame(rows, index, ["log_z", "mcse", "reliable"])
 
 
 def _estimate(fit: "Fit", method: str, target_error: float | None) -> Evidence:
@@ -114,7 +114,7 @@ def prior_mass(prior: Engine, seed: int, target_error: float | None = None) -> E
 
 def _prior_sums_to_one(problem: Problem, seed: int) -> bool:
     try:
-        mass = prior_mass(problem.prior(), seed, 0.003)
+        mass = prior_mass(problem.without_data().prior(), seed, 0.003)
     except BayesZooError:
         return False
     return mass.reliable and mass.mcse < 0.02 and abs(mass.log_z) < 0.002 + 4 * mass.mcse

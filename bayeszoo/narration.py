@@ -3,8 +3,6 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from bayeszoo.display import Section, number
 from bayeszoo.problem import Problem
 from bayeszoo.sampling.routes import ROUTES
@@ -46,18 +44,9 @@ def sections(fit: "Fit") -> list[Section]:
     return [
         Section(title(fit.problem), text=data_sentences(fit.problem)),
         *[Section("Priors", text=priors)] * bool(priors),
-        Section("Posterior", rounded(table.head(_MOST_PRINTED)), more),
+        Section("Posterior", table.head(_MOST_PRINTED), more),
         Section("Sampling", text=[sampling_sentence(fit), *checks]),
     ]
-
-
-def rounded(summary: pd.DataFrame) -> pd.DataFrame:
-    """A summary with its diagnostics as text, to the precision they have."""
-    spellings = {"ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "r_hat": "{:.3f}"}
-    text = {
-        name: summary[name].map(spec.format).replace("nan", "") for name, spec in spellings.items()
-    }
-    return summary.assign(**text)
 
 
 def paragraph(fit: "Fit") -> str:

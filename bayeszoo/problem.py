@@ -14,6 +14,8 @@ from bayeszoo.engines.protocol import Engine
 from bayeszoo.engines.sharded import ShardedEngine
 
 _FLAGS = ("prior_only", "pointwise", "predictive", "simulate")
+# Data that fit a hierarchical model's coordinates to its likelihood. Zero is the non-centred form.
+_CENTRING = ("information", "pull", "coupling")
 # Rows in a shard: few enough to stay in the processor's cache while many points are evaluated.
 _SHARD_CELLS = 60_000
 _MOST_SHARDED_PARAMETERS = 150
@@ -98,7 +100,7 @@ class Problem:
         """The Stan data, with the named flags of rows.stan switched on."""
         if not self.rows:
             return self.constants
-        switches = {flag: int(flags.get(flag, False)) for flag in _FLAGS}
+        switches = {flag: int(flags.get(flag, self.constants.get(flag, 0))) for flag in _FLAGS}
         declared = self.model.declaration.get("data", {})
         return {**declared, **self.constants, **self.rows, "N": self.size, **switches}
 
@@ -108,6 +110,14 @@ class Problem:
     def take(self, rows: slice | Array) -> "Problem":
         """The same model on some of the distinct rows."""
         return replace(self, rows={name: values[rows] for name, values in self.rows.items()})
+
+    def without_data(self) -> "Problem":
+        """The problem whose posterior is this one's prior, in coordinates that suit the prior."""
+        plain = {name: 0 * self.constants[name] for name in _CENTRING if name in self.constants}
+        rows = self.rows | {"weight": 0 * self.rows["weight"]}
+        return replace(
+            self, rows=rows, constants=self.constants | plain | {"prior_only": 1}, start=None
+        )
 
     def prior(self) -> Engine:
         """The prior alone. It also gives the outputs, at a cost that does not grow with the rows."""

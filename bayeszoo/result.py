@@ -64,7 +64,7 @@ class Fit(Result):
     @property
     def draws(self) -> pd.DataFrame:
         """A row for each draw, chain after chain, and a column for each name in the summary."""
-        matrix, labels = self._matrix(details=True)
+        matrix, labels = self.matrix(details=True)
         return pd.DataFrame(matrix, columns=labels, copy=False)
 
     def summary(
@@ -80,7 +80,7 @@ class Fit(Result):
         `ratios` gives exp of the coefficients instead: odds ratios or rate ratios.
         `details=False` leaves out the group effects and other long vectors.
         """
-        matrix, labels = self._ratios() if ratios else self._matrix(details)
+        matrix, labels = self._ratios() if ratios else self.matrix(details)
         exact = closed_form(self.problem) if self.route == "exact" and not ratios else None
         table = summaries.describe(matrix, labels, level, interval, exact and exact.marginals)
         return summaries.with_diagnostics(table, matrix, self.settings.chains)
@@ -88,20 +88,22 @@ class Fit(Result):
     @cached_property
     def idata(self) -> "DataTree":
         """The draws for ArviZ, with the pointwise log likelihood unless that would be huge."""
-        chains, seen = self.settings.chains, self.problem.observations
+        return self.full_tree(_MOST_IN_IDATA)
+
+    def full_tree(self, most_pointwise: int) -> "DataTree":
+        """`idata`, with the log likelihood only if it has at most so many values."""
+        problem, seen = self.problem, self.problem.observations
         groups: dict[str, Any] = {"sample_stats": self.posterior.chains.stats}
-        if not self.problem.rows and "log_lik" in self.posterior.values:
+        if not problem.rows and "log_lik" in self.posterior.values:
             pointwise = self.log_likelihood()
-        elif (
-            self.problem.rows and seen and seen.count * len(self.posterior.points) <= _MOST_IN_IDATA
-        ):
+        elif problem.rows and seen and seen.count * len(self.posterior.points) <= most_pointwise:
             # ArviZ has no frequency weights, so each observation gets its own column.
             pointwise = np.repeat(self.log_likelihood(), seen.frequency, axis=1)
-            y = self.problem.rows.get("y", seen.values)[seen.row_of]
+            y = problem.rows.get("y", seen.values)[seen.row_of]
             groups["observed_data"] = {"y": np.repeat(y, seen.frequency)}
         else:
             return self.data_tree(**groups)
-        by_chain = pointwise.reshape(chains, self.settings.draws, -1)
+        by_chain = pointwise.reshape(self.settings.chains, self.settings.draws, -1)
         return self.data_tree(**groups, log_likelihood={"y": by_chain})
 
     def data_tree(self, **groups: Any) -> "DataTree":
@@ -233,7 +235,8 @@ class Fit(Result):
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in ("density", "idata")}
 
-    def _matrix(self, details: bool) -> tuple[Floats, list[str]]:
+    def matrix(self, details: bool) -> tuple[Floats, list[str]]:
+        """The draws and their names, without the cost of a DataFrame."""
         outputs = [one for one in self.problem.outputs if details or not one.detail]
         values = [
             self.posterior.values[one.variable].reshape(-1, len(one.labels)) for one in outputs

@@ -11,7 +11,8 @@ import pandas as pd
 from bayeszoo.arrays import Floats
 from bayeszoo.errors import BayesZooError, ModelError, require_choice
 from bayeszoo.executors import run_all
-from bayeszoo.numerics.criteria import Pointwise, log_mean_exp, score_pointwise, total_and_error
+from bayeszoo.numerics.criteria import Pointwise, score_pointwise, total_and_error
+from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.posterior import draw_posterior
 from bayeszoo.problem import Problem
 from bayeszoo.sampling import Settings

@@ -22,7 +22,9 @@ _LIBRARY = str(stanli._runtime_lib_path())
 # stanli drops every output when one cannot be compiled, and turns a whole draw to NaN when one
 # cannot be computed. The last output shows whether either has happened.
 _SENTINEL = "bayeszoo_finished"
-_UNSUPPORTED = re.compile(r"unsupported|not supported|unknown function|no lowering", re.IGNORECASE)
+_UNSUPPORTED = re.compile(
+    r"unsupported|not supported|supported only|unknown function|needs a fixed", re.IGNORECASE
+)
 _GET_CMDSTAN = "CmdStan can run it: `bayeszoo doctor` says how to install it."
 
 

@@ -61,7 +61,7 @@ class Expression:
     tree: ast.expr = field(compare=False)  # in which column i is the name c<i>
 
     @classmethod
-    def of(cls, tokens: Sequence[str]) -> "Expression":
+    def of(cls, tokens: Sequence[str], needs_column: bool = True) -> "Expression":
         columns: list[str] = []
         code = []
         for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
@@ -79,12 +79,14 @@ class Expression:
             tree = ast.parse(" ".join(code), mode="eval").body
         except (SyntaxError, ValueError, RecursionError):
             tree = ast.Tuple()
-        if not columns or not all(isinstance(n, (*_SYNTAX, *OPERATORS)) for n in ast.walk(tree)):
+        if (needs_column and not columns) or not all(
+            isinstance(n, (*_SYNTAX, *OPERATORS)) for n in ast.walk(tree)
+        ):
             raise FormulaError(
                 f"Cannot read {' '.join(tokens)!r}. Use columns, numbers, + - * / ^, comparisons and "
                 "the listed functions; put column names that hold spaces or signs in `backticks`."
             )
-        return cls(quoted(columns[0]) if len(tokens) == 1 else text, tuple(columns), tree)
+        return cls(quoted(columns[0]) if isinstance(tree, ast.Name) else text, tuple(columns), tree)
 
     @property
     def function(self) -> str | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeszoo.arrays import Floats
+from bayeszoo.numerics.logs import log_mean_exp
 
 
 class Pointwise(NamedTuple):
@@ -19,7 +20,8 @@ class Pointwise(NamedTuple):
 
 def score_pointwise(log_lik: Floats, leave_out: bool, r_eff: float = 1.0) -> Pointwise:
     """Score a matrix shaped (observations, draws). PSIS-LOO, from ArviZ, runs if `leave_out`."""
-    lppd = log_mean_exp(log_lik)
+    top = log_lik.max(axis=1)
+    lppd = top + np.log(np.exp(log_lik - top[:, None]).mean(axis=1))
     elpd, shape = np.full((2, len(log_lik)), np.nan)
     if leave_out:
         from arviz_stats.base import array_stats
@@ -31,14 +33,8 @@ def score_pointwise(log_lik: Floats, leave_out: bool, r_eff: float = 1.0) -> Poi
                 except ValueError:  # the largest weights are all equal, so none needs smoothing
                     elpd[at], shape[at] = -log_mean_exp(-row), 0.0
         # Weights that hardly vary are safe, whatever shape is fitted to their rounding errors.
-        shape[np.ptp(log_lik, axis=1) < 0.1] = np.fmin(shape, 0)[np.ptp(log_lik, axis=1) < 0.1]
+        shape = np.where(top - log_lik.min(axis=1) < 0.1, np.fmin(shape, 0), shape)
     return Pointwise(lppd, log_lik.var(axis=1, ddof=1), elpd, np.nan_to_num(shape, nan=np.inf))
-
-
-def log_mean_exp(values: Floats) -> Floats:
-    """Along the last axis."""
-    top = values.max(axis=-1)
-    return np.asarray(top + np.log(np.exp(values - top[..., None]).mean(axis=-1)))
 
 
 def total_and_error(pointwise: Floats, frequency: Floats) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from bayeszoo.numerics.curvature import Peak, axis_scales, climb_roughly, find_p
 # Stan factorises a dense metric at every transition, which soon costs more than it saves.
 MOST_DENSE = 150
 _RESTARTS = 12
+_FEW_PARAMETERS = 50
 _NEGLIGIBLE_LOG_MASS = 9.0
 
 
@@ -80,7 +81,12 @@ def distinct_peaks(engine: Engine, start: Floats, rng: np.random.Generator) -> l
     if first.converged:
         # Other modes may lie far off on the parameters' own scale, or on the first mode's.
         starts[::3] = first.point + 10 * scatter[::3] @ first.factor.T
-    climbed = [first, *(find_peak(engine.gradient, other) for other in starts)]
+    climbed = [first]
+    for other in starts[: _RESTARTS if engine.dim <= _FEW_PARAMETERS else _RESTARTS // 4]:
+        # A funnel has no mode, and every climb into it runs to the end.
+        if len(climbed) >= 4 and not any(peak.converged for peak in climbed):
+            break
+        climbed.append(find_peak(engine.gradient, other))
     peaks: list[Peak] = []
     for peak in sorted((p for p in climbed if p.converged), key=lambda p: -p.log_mass):
         if peaks and peak.log_mass < peaks[0].log_mass - _NEGLIGIBLE_LOG_MASS:

@@ -22,6 +22,7 @@ ROUTES = {
 _STEP_SIZE_WARMUP = 100
 _FULL_WARMUP = 1000
 _CAUTIOUS = 0.95
+_MOST_MISFIT_EACH = 2.0
 
 
 def sample(engine: Engine, settings: Settings, geometry: Geometry | None = None) -> Chains:
@@ -80,7 +81,9 @@ def _survey(
         return (widened(engine, normal, rng), None) if normal else (None, geometry.start)
     peaks = distinct_peaks(engine, start, rng) if engine.dim <= MOST_DENSE else []
     if len(peaks) == 1:
-        return widened(engine, Normal(peaks[0].point, peaks[0].factor), rng), None
+        normal = widened(engine, Normal(peaks[0].point, peaks[0].factor), rng)
+        # A hierarchical program's mode can lie far from its mass, and then says nothing of it.
+        return normal if normal.misfit < _MOST_MISFIT_EACH * engine.dim else None, None
     # Chains that start on different modes and cannot cross between them fail R-hat, as they should.
     starts = [peaks[chain % len(peaks)].point for chain in range(chains)] if peaks else None
     return None, np.array(starts) if starts else geometry.start

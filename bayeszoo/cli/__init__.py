@@ -1,0 +1,73 @@
+"""The command line. Each command is a thin call of a Python function."""
+
+import contextlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bayeszoo.cli.arguments import build_parser
+from bayeszoo.errors import BayesZooError, BayesZooWarning
+
+MISTAKE, INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = build_parser().parse_args(argv)
+    # Imported late, so that --help and a mistyped option are answered at once.
+    from bayeszoo.cli import commands, output
+
+    try:
+        output.require_writable(arguments)
+        with _quiet_output(), _plain_warnings():
+            result = getattr(commands, arguments.command)(arguments)
+            text = output.as_json(result) if arguments.json else output.as_text(result)
+        # The answer is printed first, so that it is not lost if a file cannot be written.
+        print(text, flush=True)
+        with _quiet_output(), _plain_warnings():
+            output.write_files(result, arguments)
+    except BayesZooError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return MISTAKE
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        output.write_files(result, arguments)
+    return 0 if getattr(result, "ok", True) is True and getattr(result, "healthy", True) else 1
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Show each warning once, as a line with no file name."""
+    shown = set()
+
+    def show(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            print(f"warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", BayesZooWarning)
+        warnings.showwarning = show
+        yield
+
+
+@contextlib.contextmanager
+def _quiet_output() -> Iterator[None]:
+    """Send standard output to standard error. A Stan program's print() bypasses Python."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)

@@ -1,0 +1,180 @@
+"""One function for each command. Each returns what is to be printed."""
+
+import re
+from argparse import Namespace
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+import bayeszoo as bz
+from bayeszoo.cli import options
+from bayeszoo.cli.output import Answer
+from bayeszoo.errors import BayesZooError
+
+if TYPE_CHECKING:
+    from bayeszoo.result import Fit
+
+_MOST_INFLUENTIAL = 10
+
+
+def models(arguments: Namespace) -> Any:
+    if arguments.name is None:
+        return bz.models()
+    entry = bz.describe_model(arguments.name)
+    return entry.model.source if arguments.source else entry
+
+
+def datasets(arguments: Namespace) -> Any:
+    if arguments.name is None:
+        return bz.list_datasets()[["rows", "title"] if not arguments.json else slice(None)]
+    record = bz.describe_dataset(arguments.name)
+    if arguments.json:
+        return record
+    notes = {f"  {name}": entry["note"] for name, entry in record["columns"].items()}
+    return record | {"columns": "\n" + "\n".join(f"{k}: {v}" for k, v in notes.items())}
+
+
+def fit(arguments: Namespace) -> Answer:
+    data = options.source(arguments, arguments.data)
+    fitted = bz.fit(arguments.model, data, arguments.formula, **options.fit_options(arguments))
+    return _with_questions(fitted, arguments)
+
+
+def show(arguments: Namespace) -> Answer:
+    return _with_questions(bz.load_fit(arguments.fit), arguments)
+
+
+def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
+    asked = vars(arguments) | {
+        "loo": arguments.loo or arguments.refit,
+        "criteria": arguments.loo,
+        "evidence": arguments.evidence or arguments.target_error is not None,
+    }
+    precision = {name: asked[name] for name in ("target_error", "assume_normalised")}
+    method = arguments.evidence or "auto"
+    questions: dict[str, Callable[[], Any]] = {
+        "ratios": lambda: fitted.summary(ratios=True).iloc[:, :5],
+        "ml": fitted.maximum_likelihood,
+        "evidence": fitted.evidences
+        if method == "all"
+        else lambda: fitted.evidence(method, **precision),
+        "loo": lambda: fitted.loo(arguments.refit),
+        "criteria": fitted.criteria,
+        "effects": fitted.marginal_effects,
+        "contrasts": lambda: fitted.contrasts(arguments.contrasts),
+        "hypothesis": lambda: {text: fitted.probability(text) for text in arguments.hypothesis},
+        "ranking": lambda: bz.ranking(fitted),
+        "proportional_odds": lambda: bz.proportional_odds(fitted),
+        "sensitivity": fitted.sensitivity,
+    }
+    try:
+        return Answer(fitted, {name: ask() for name, ask in questions.items() if asked[name]})
+    except BayesZooError:
+        if asked.get("save"):  # A question that cannot be answered must not cost the fit.
+            fitted.save(asked["save"])
+        raise
+
+
+def compare(arguments: Namespace) -> Answer:
+    items = arguments.items
+    shared = {"prior": options.listed(arguments.model_prior), "scale": arguments.scale}
+    shared |= options.executing(arguments)
+    if any("~" in item for item in items):
+        if len(items) < 4 or "~" in items[0] + items[1].lstrip("~"):
+            raise BayesZooError("Write: bayeszoo compare MODEL DATA FORMULA FORMULA...")
+        data = options.source(arguments, items[1])
+        found = bz.compare_formulas(
+            items[0], data, items[2:], **shared, **options.fit_options(arguments)
+        )
+    elif arguments.prior or options.model_options(arguments) != {"engine": "auto"}:
+        raise BayesZooError(
+            "Saved fits keep their own priors and options. Fit again to change them."
+        )
+    else:
+        found = bz.compare({item: bz.load_fit(item) for item in items}, **shared)
+    extras = {}
+    if arguments.sensitivity:
+        extras["sensitivity"] = found.sensitivity(**options.executing(arguments))
+    if arguments.influence:
+        extras["influence"] = found.influence().head(_MOST_INFLUENTIAL)
+    return Answer(found, extras)
+
+
+def predict(arguments: Namespace) -> pd.DataFrame:
+    data = options.source(arguments, arguments.data)
+    return bz.load_fit(arguments.fit).predict(data, kind=arguments.kind, level=arguments.level)
+
+
+def search(arguments: Namespace) -> Any:
+    choices = {
+        name: getattr(arguments, name) for name in ("force", "model_prior", "strategy", "seed")
+    }
+    choices |= options.model_options(arguments) | options.executing(arguments)
+    data = options.source(arguments, arguments.data)
+    return bz.search(arguments.model, data, arguments.formula, **choices)
+
+
+def independence(arguments: Namespace) -> Answer:
+    plan = {"sampling": arguments.sampling, "concentration": arguments.concentration}
+    return _table_test(bz.independence(**options.table_options(arguments), **plan), arguments)
+
+
+def proportions(arguments: Namespace) -> Answer:
+    shared = {"names": options.listed(arguments.names), "prior": arguments.prior}
+    shared |= options.seeded(arguments)
+    counts = [re.fullmatch(r"(\d+)/(\d+)", item) for item in arguments.data]
+    if len(counts) == 2 and all(counts):
+        successes, trials = ([int(match[k]) for match in counts if match] for k in (1, 2))
+        return _table_test(bz.two_proportions(successes, trials, **shared), arguments)
+    if len(counts) > 1:
+        raise BayesZooError("Give two counts, as in 72/600 120/750, or one file.")
+    named = {name: getattr(arguments, name) for name in ("group", "outcome", "counts", "success")}
+    data = options.source(arguments, arguments.data[0])
+    return _table_test(bz.two_proportions(data, **named, **shared), arguments)
+
+
+def mcnemar(arguments: Namespace) -> Answer:
+    return _table_test(bz.mcnemar(prior=arguments.prior, **_square(arguments)), arguments)
+
+
+def symmetry(arguments: Namespace) -> Answer:
+    found = bz.symmetry(concentration=arguments.concentration, **_square(arguments))
+    return _table_test(found, arguments)
+
+
+def kappa(arguments: Namespace) -> Any:
+    return bz.kappa(weights=arguments.weights, **_square(arguments))
+
+
+def _square(arguments: Namespace) -> dict[str, Any]:
+    return {"levels": options.listed(arguments.levels), **options.table_options(arguments)}
+
+
+def _table_test(test: Any, arguments: Namespace) -> Answer:
+    return Answer(test, {"sensitivity": test.sensitivity()} if arguments.sensitivity else {})
+
+
+def reproduce(arguments: Namespace) -> Any:
+    from bayeszoo import thesis
+
+    if arguments.list:
+        return thesis.entries()
+    if arguments.recipe:
+        return "\n\n".join(map(thesis.recipe, arguments.ids or thesis.entries().index))
+    given = {"nhanes": arguments.nhanes, "out": arguments.out, **options.seeded(arguments)}
+    return bz.reproduce(arguments.ids or None, **given)
+
+
+def new(arguments: Namespace) -> Any:
+    program, declaration = bz.new_model(arguments.name, arguments.folder)
+    return {"program": program, "declaration": declaration, "next": f"bayeszoo check {program}"}
+
+
+def check(arguments: Namespace) -> Any:
+    given = options.model_options(arguments)
+    return bz.check_model(arguments.model, arguments.data, arguments.formula, **given)
+
+
+def doctor(arguments: Namespace) -> Any:
+    return bz.doctor()

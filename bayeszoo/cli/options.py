@@ -1,0 +1,63 @@
+"""Command-line text turned into the arguments of the Python functions."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
+
+import bayeszoo as bz
+from bayeszoo.errors import BayesZooError
+
+
+def pairs(items: Iterable[str] | None, example: str) -> dict[str, str]:
+    """NAME=VALUE items as a dict."""
+    found: dict[str, str] = {}
+    for item in items or ():
+        name, sign, value = (part.strip() for part in item.rpartition("="))
+        if not (name and sign and value):
+            raise BayesZooError(f"Cannot read {item!r}. Write it as in {example}.")
+        if found.setdefault(name, value) != value:
+            raise BayesZooError(f"{name} is given twice. Keep one.")
+    return found
+
+
+def listed(text: str | None) -> list[str] | None:
+    return None if text is None else [item.strip() for item in text.split(",")]
+
+
+def source(arguments: Namespace, name: str | None) -> Any:
+    """The data's name, or the data themselves where an option says how to read them."""
+    if name is None or not (arguments.sheet or arguments.decimal):
+        return name
+    return bz.load_data(name, sheet=arguments.sheet, decimal=arguments.decimal)
+
+
+def model_options(arguments: Namespace) -> dict[str, Any]:
+    names = ("trials", "weights", "success", "baseline", "home", "engine")
+    options: dict[str, Any] = {name: getattr(arguments, name) for name in names}
+    options["levels"] = listed(arguments.levels)
+    if arguments.structural_zero:
+        example = "--structural-zero sex=male,pregnant=yes"
+        options["structural_zeros"] = [pairs(listed(c), example) for c in arguments.structural_zero]
+    for name, value in pairs(arguments.option, "--option ties=true").items():
+        options[name] = {"true": True, "false": False}.get(value.lower(), value)
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def fit_options(arguments: Namespace) -> dict[str, Any]:
+    settings = {name: getattr(arguments, name) for name in ("method", "chains", "draws", "seed")}
+    priors = pairs(arguments.prior, '--prior "beta=normal(0, 1)"')
+    return {"priors": priors, **settings, **model_options(arguments)}
+
+
+def executing(arguments: Namespace) -> dict[str, Any]:
+    return {"workers": arguments.workers, "executor": arguments.scheduler}
+
+
+def seeded(arguments: Namespace) -> dict[str, int]:
+    """The seed if one was given, so that a function's own default stands otherwise."""
+    return {} if arguments.seed is None else {"seed": arguments.seed}
+
+
+def table_options(arguments: Namespace) -> dict[str, Any]:
+    named = {name: getattr(arguments, name) for name in ("rows", "columns", "counts")}
+    return {"table": source(arguments, arguments.data), **named, **seeded(arguments)}

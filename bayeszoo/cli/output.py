@@ -1,0 +1,103 @@
+"""Printing a command's result, and writing the files that it asked for."""
+
+import json
+from argparse import Namespace
+from dataclasses import dataclass, field, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import bayeszoo as bz
+from bayeszoo.atomic import writable
+from bayeszoo.display import Result, Section, jsonable, section_text
+from bayeszoo.errors import BayesZooError
+
+_MOST_PRINTED = 200
+_HEADINGS = {
+    "loo": "Leave-one-out accuracy",
+    "effects": "Average marginal effects",
+    "hypothesis": "Posterior probability",
+    "sensitivity": "Sensitivity to the prior",
+    "influence": "Rows with most influence on the log Bayes factor",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A result, with the further results that options asked for, each under its JSON key."""
+
+    main: Any
+    extras: dict[str, Any] = field(default_factory=dict)
+
+
+def as_text(result: Any) -> str:
+    if isinstance(result, Answer):
+        parts = [_heading(name, extra) + as_text(extra) for name, extra in result.extras.items()]
+        return "\n\n".join([as_text(result.main), *parts])
+    if isinstance(result, dict):
+        return "\n".join(f"{key}: {as_text(value)}" for key, value in result.items())
+    if isinstance(result, pd.Series):
+        return as_text(result.to_frame("").T)
+    if isinstance(result, pd.DataFrame) and not isinstance(result, Result):
+        more = [f"{len(result) - _MOST_PRINTED:,} more rows: use --table FILE or --json for all."]
+        return section_text(
+            Section("", result.head(_MOST_PRINTED), more * (len(result) > _MOST_PRINTED))
+        )
+    return str(result)
+
+
+def _heading(name: str, extra: Any) -> str:
+    return "" if isinstance(extra, Result) else _HEADINGS.get(name, name.capitalize()) + "\n"
+
+
+def as_json(result: Any) -> str:
+    return json.dumps(_plain(result), allow_nan=False, indent=2)
+
+
+def _plain(result: Any) -> Any:
+    if isinstance(result, Answer):
+        return _plain(result.main) | {name: _plain(x) for name, x in result.extras.items()}
+    return jsonable(
+        vars(result) if is_dataclass(result) and not isinstance(result, Result) else result
+    )
+
+
+def require_writable(arguments: Namespace) -> None:
+    """Refuse a bad output path before any work is done."""
+    given = vars(arguments)
+    paths = [given.get(name) for name in ("save", "report", "table")]
+    paths += [path for _, path in _plots(arguments)]
+    targets = [writable(path).resolve() for path in paths if path]
+    named = [given.get(name) for name in ("data", "fit", "model", "items")]
+    inputs = [
+        name for item in named for name in (item if isinstance(item, list) else [item]) if name
+    ]
+    taken = [Path(name).expanduser().resolve() for name in inputs if len(name) < 255]
+    for target in targets:
+        if target in taken or targets.count(target) > 1:
+            raise BayesZooError(f"{target} is an input or another output. Choose another name.")
+
+
+def write_files(result: Any, arguments: Namespace) -> None:
+    main, given = result.main if isinstance(result, Answer) else result, vars(arguments)
+    if given.get("save"):
+        main.save(given["save"])
+    if given.get("table"):
+        bz.export_table(_main_table(main), given["table"])
+    for kind, path in _plots(arguments):
+        main.plot(kind, path=path)
+    if given.get("report"):
+        main.report(given["report"])
+
+
+def _plots(arguments: Namespace) -> list[tuple[str | None, str]]:
+    parts = [item.partition("=") for item in getattr(arguments, "plot", None) or ()]
+    return [(kind, path) if path else (None, kind) for kind, _, path in parts]
+
+
+def _main_table(result: Any) -> pd.DataFrame:
+    if isinstance(result, pd.DataFrame):
+        return pd.DataFrame(result)
+    table: pd.DataFrame = result.models if hasattr(result, "models") else result.summary()
+    return table
