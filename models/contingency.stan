@@ -12,8 +12,8 @@ data {
 #include rows.stan
 #include two_way/data.stan
   int<lower=1, upper=I> R;  // sets of conditional rates: I, or 1 under independence
-  real<lower=0> first_shape;
-  real<lower=0> second_shape;
+  real<lower=0> first_concentration;
+  real<lower=0> second_concentration;
   int<lower=0, upper=1> rated;     // compute kappa
   matrix[rated * I, J] distance;   // how far two ratings disagree, from 0 to 1
 }
@@ -32,8 +32,8 @@ transformed parameters {
   for (i in 1:I) log_p[((i - 1) * J + 1):(i * J)] = log_first[i] + log_second[min(i, R)];
 }
 model {
-  target += log_dirichlet(log_first, I, first_shape);
-  for (r in 1:R) target += log_dirichlet(log_second[r], J, second_shape);
+  target += log_dirichlet(log_first, I, first_concentration);
+  for (r in 1:R) target += log_dirichlet(log_second[r], J, second_concentration);
   if (!prior_only) target += dot_product(weight, log_p[cell]);
 }
 generated quantities {

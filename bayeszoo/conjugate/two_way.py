@@ -1,13 +1,13 @@
-"""A two-way table under Dirichlet priors on the first variable and on the second given the first."""
+"""A two-way table under Dirichlet priors on the first margin and on the conditional rates."""
 
 import numpy as np
-from scipy import special
 
 from bayeszoo.arrays import Floats
 from bayeszoo.conjugate.closed_form import ClosedForm
 from bayeszoo.engines.protocol import Variables
 from bayeszoo.problem import Problem
 from bayeszoo.tables.effects import log_gamma_draws
+from bayeszoo.tables.gammas import reduced_dirichlet
 
 
 def solve(problem: Problem) -> ClosedForm:
@@ -16,8 +16,8 @@ def solve(problem: Problem) -> ClosedForm:
     np.add.at(counts, (rows["x"] - 1, rows["y"] - 1), rows["weight"])
     given = counts if constants["R"] > 1 else counts.sum(axis=0, keepdims=True)
     parts = {
-        "first_ratio": (counts.sum(axis=1), constants["first_shape"]),
-        "second_ratio": (given, constants["second_shape"]),
+        "first_ratio": (counts.sum(axis=1), constants["first_concentration"]),
+        "second_ratio": (given, constants["second_concentration"]),
     }
 
     def draw(size: int, rng: np.random.Generator) -> Variables:
@@ -25,11 +25,13 @@ def solve(problem: Problem) -> ClosedForm:
         return {name: values[..., 1:] - values[..., :1] for name, values in logs.items()}
 
     log_z = sum(
-        _log_beta(n + shape) - _log_beta(np.full(n.shape, shape)) for n, shape in parts.values()
+        _log_evidence(row, shape) for n, shape in parts.values() for row in np.atleast_2d(n)
     )
     return ClosedForm(log_z, draw)
 
 
-def _log_beta(shapes: Floats) -> float:
-    """The multivariate beta function of each row, as a sum of logs."""
-    return float(special.gammaln(shapes).sum() - special.gammaln(shapes.sum(axis=-1)).sum())
+def _log_evidence(counts: Floats, shape: float) -> float:
+    """Of a sequence of outcomes with these counts."""
+    seen = counts[counts > 0]
+    best = float(seen @ np.log(seen / seen.sum()))
+    return best + reduced_dirichlet(counts.tolist(), [shape] * len(counts))

@@ -1,4 +1,4 @@
-"""The options, priors and constants of each kind of two-way model. A declaration's `response` names one."""
+"""Each kind of two-way model's options and priors. A declaration's `response` names one."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -59,8 +59,8 @@ def _table(table: Table, options: Mapping[str, Any], book: PriorBook) -> Setup:
     sets = 1 if independent else height
     constants = {
         "R": sets,
-        "first_shape": margin_shape(width, shape) if independent else width * shape,
-        "second_shape": margin_shape(height, shape) if independent else shape,
+        "first_concentration": margin_shape(width, shape) if independent else width * shape,
+        "second_concentration": margin_shape(height, shape) if independent else shape,
         "rated": 0,
         "distance": np.zeros((0, width)),
     }
@@ -79,7 +79,11 @@ def _ratings(table: Table, options: Mapping[str, Any], book: PriorBook) -> Setup
     else:
         shape = _concentration(book, 1 / size**2)
         first_shape = size * shape
-    constants = {"R": size, "first_shape": first_shape, "second_shape": shape}
+    constants: dict[str, Any] = {
+        "R": size,
+        "first_concentration": first_shape,
+        "second_concentration": shape,
+    }
     constants |= {"rated": 1, "distance": distance}
     scores = ", ".join(f"{score:g}" for score in table.scores)
     notes = [f"The weights are {weighting} in the scores {scores}."] if weighting else []

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -42,10 +43,14 @@ class Kappa(Fit):
         """The posterior probability that agreement is poor, fair to good, or excellent."""
         draws = self.posterior.values["kappa"]
         ends = [*BANDS.values(), math.inf]
-        pairs = zip(ends, ends[1:], strict=False)
+        pairs = pairwise(ends)
         return pd.Series(
             [((low <= draws) & (draws < high)).mean() for low, high in pairs], list(BANDS)
         )
+
+    def prior_draws(self) -> Fit:
+        """The model without its data, as a plain fit, since it has no table to describe."""
+        return Fit(self.problem, self.settings, self.posterior).prior_draws()
 
     def sections(self) -> list[Section]:
         table = self.table
@@ -74,7 +79,11 @@ class Kappa(Fit):
         }
 
     def _headline(self) -> pd.DataFrame:
-        return self.summary(details=False).iloc[:3, :5]
+        points, values = effects.interval_points(0.95), self.posterior.values
+        names = ("kappa", "agreement", "chance")
+        return effects.summary_frame(
+            {n: effects.draws_row(values[n], points) for n in names}, points
+        )
 
     def _reading(self) -> list[str]:
         if math.isnan(self.sample_kappa):

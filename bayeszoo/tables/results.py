@@ -38,7 +38,7 @@ class TableTest(Result):
         return _exp(-self.log_bf10)
 
     def influence(self) -> pd.DataFrame:
-        """The change in `log_bf10` from removing one observation of each cell. NaN if it has none."""
+        """The change in `log_bf10` from removing one observation of each cell; NaN if empty."""
         counts = self.table.counts
         if counts.size > MOST_INFLUENCE_CELLS:
             raise DataError(

@@ -23,7 +23,9 @@ SAME_AS = {
     2: dict(zip(SAMPLED, ("saturated", "saturated", "symmetry"), strict=True)),
     3: {"quasi_independence": "quasi_symmetry"},
 }
-TARGET_ERROR = 0.02
+TARGET_ERROR = 0.05
+# Below this the priors have tails too long to sample.
+LEAST_SAMPLED_CONCENTRATION = 0.25
 
 
 class Score(NamedTuple):
@@ -94,7 +96,8 @@ def compare_square(
         "symmetry": symmetric(counts, concentration, pair_shape),
         "independence": independent(counts, concentration),
     }
-    for name in SAMPLED if len(counts) <= MOST_SAMPLED_LEVELS else ():
+    feasible = len(counts) <= MOST_SAMPLED_LEVELS and concentration >= LEAST_SAMPLED_CONCENTRATION
+    for name in SAMPLED if feasible or len(counts) == 2 else ():
         same = aliases.get(name)
         scores[name] = scores[same] if same else sampled(name, table, concentration, seed)
     found = pd.DataFrame(list(scores.values()), pd.Index(list(scores), name="model"))

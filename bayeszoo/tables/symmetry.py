@@ -15,7 +15,13 @@ from bayeszoo.tables.classical import ChiSquared, bowker_test, stuart_maxwell_te
 from bayeszoo.tables.factors import checked_concentration
 from bayeszoo.tables.rate_priors import as_list
 from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
-from bayeszoo.tables.square_models import compare_square, saturated, symmetric
+from bayeszoo.tables.square_models import (
+    LEAST_SAMPLED_CONCENTRATION,
+    SAMPLED,
+    compare_square,
+    saturated,
+    symmetric,
+)
 from bayeszoo.tables.structures import MOST_SAMPLED_LEVELS
 from bayeszoo.tables.table import Table, as_table
 from bayeszoo.verdicts import verdict
@@ -156,8 +162,11 @@ class Symmetry(TableTest):
             notes = [f"From equal prior odds, the most probable model is {best} ({chance})."]
         if same := [f"{name} is {other}" for name, other in models["same_as"].items() if other]:
             notes.append(f"With {size} levels, {listing(same)}. Each model counts once.")
-        if size > MOST_SAMPLED_LEVELS:
-            notes.append(f"Past {MOST_SAMPLED_LEVELS} levels, only closed forms are compared.")
+        if SAMPLED[0] not in models.index:
+            notes.append(
+                f"Past {MOST_SAMPLED_LEVELS} levels, or below a concentration of "
+                f"{LEAST_SAMPLED_CONCENTRATION}, only closed forms are compared."
+            )
         return notes
 
 
