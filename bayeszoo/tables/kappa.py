@@ -19,7 +19,7 @@ from bayeszoo.tables.factors import checked_concentration
 from bayeszoo.tables.gammas import expected_counts
 from bayeszoo.tables.table import Table, as_table
 
-# The least kappa that earns each word (Fleiss 1981).
+# The least kappa that earns each word, by convention.
 BANDS = {"poor": -math.inf, "fair to good": 0.4, "excellent": 0.75}
 MOST_DRAWS, FEWEST_DRAWS, MOST_DRAWN_CELLS = 2500, 250, 500_000  # in each chain
 

@@ -86,7 +86,7 @@ def test_one_level_for_everything_gets_no_reading():
 def test_questions_about_the_prior():
     found = bz.kappa([[136, 92], [69, 240]])
     assert found.probability("kappa < 0.4") == found.bands["poor"]
-    assert found.prior_draws().draws["kappa"].mean() == pytest.approx(0, abs=0.015)
+    assert found.prior_draws().draws["agreement"].mean() == pytest.approx(0.5, abs=0.01)
     narrow, usual = found.sensitivity([0.25, 1])["kappa"]
     assert narrow < usual - 0.02
 
