@@ -83,7 +83,7 @@ def _cells(table: pd.DataFrame, escape: Callable[[str], str]) -> tuple[list[list
     shown = formatted(table.astype(object).where(table.notna(), ""))
     rows = [
         [" ".join(str(cell).split()) for cell in row]
-        for row in [table.columns, *shown.itertuples(index=False)]
+        for row in [list(table.columns), *shown.to_numpy(object).tolist()]
     ]
     numeric = [
         all(_NUMBER.fullmatch(cell) for cell in column[1:] if cell)

@@ -20,10 +20,12 @@ from bayeszoo.plots import (
     models,
     parameters,
     priors,
+    rankings,
     sensitivity,
     tables,
 )
 from bayeszoo.result import Fit
+from bayeszoo.searching.result import Search
 from bayeszoo.tables.results import TableTest
 
 __all__ = ["kinds", "plot"]
@@ -78,21 +80,24 @@ def _plots(result: Result) -> Plots:
             "residuals": tables.residuals,
             "sensitivity": sensitivity.of_test,
         }
-    if hasattr(result, "inclusion"):
+    if isinstance(result, Search):
         return {"inclusion": models.inclusion, "models": models.best_models}
     return {}
 
 
 def _fit_plots(fit: Fit) -> Plots:
-    problem, declared = fit.problem, bool(fit.problem.rows)
+    problem = fit.problem
+    has_data = bool(problem.rows) and problem.rows["weight"].any()  # Draws of a prior have none.
+    updated = has_data and not problem.improper
     candidates: dict[str, tuple[Callable[..., Figure], bool]] = {
+        "ranking": (rankings.league_table, "players" in problem.encoding),
         "posterior": (parameters.posterior, True),
         "forest": (parameters.forest, True),
         "trace": (parameters.trace, True),
-        "prior_posterior": (priors.prior_posterior, declared and not problem.improper),
+        "prior_posterior": (priors.prior_posterior, updated),
         "effect": (effects.effect, grids.has_predictors(problem)),
         "ppc": (checks.ppc, checks.can_replicate(fit)),
-        "pareto_k": (checks.pareto_k, declared or "log_lik" in fit.posterior.values),
-        "sensitivity": (sensitivity.of_fit, declared and not problem.improper),
+        "pareto_k": (checks.pareto_k, has_data or "log_lik" in fit.posterior.values),
+        "sensitivity": (sensitivity.of_fit, updated),
     }
     return {kind: draw for kind, (draw, suits) in candidates.items() if suits}

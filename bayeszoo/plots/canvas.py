@@ -93,7 +93,7 @@ def small_multiples(caption: str, titles: Sequence[Any]) -> tuple[Figure, list[A
 def hide_heights(axes: Axes) -> None:
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)
-    axes.locator_params(axis="x", nbins=5)
+    axes.locator_params(axis="x", nbins=5, min_n_ticks=3)
 
 
 def short(name: object, most: int = 40) -> str:
@@ -106,7 +106,7 @@ def short(name: object, most: int = 40) -> str:
 def note(figure: Figure, *sentences: str) -> None:
     """Small print above the plot."""
     if text := " ".join(filter(None, sentences)):
-        lines = textwrap.fill(text, 110, max_lines=3, placeholder=" …")
+        lines = textwrap.fill(text, 110, max_lines=5, placeholder=" …")
         figure.suptitle(lines, x=0.01, ha="left", fontsize=8.5, color="#505a66")
 
 
@@ -131,7 +131,7 @@ def name_ticks(axes: Axes, names: Sequence[Any], room: int = 80) -> None:
     step = math.ceil(len(names) / (room // 2))
     shown = [short(name, 24) for name in names[::step]]
     crowded = (max(map(len, shown)) + 1) * len(shown) > room
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(0, len(names), step), shown, **(slant if crowded else {}))
 
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeszoo.arrays import Array, Floats
-from bayeszoo.errors import require_choice
+from bayeszoo.errors import listing, require_choice
 from bayeszoo.plots import canvas, marks
 from bayeszoo.prediction import replay
 from bayeszoo.problem import NewRows
@@ -21,7 +21,6 @@ _MOST_OBSERVATIONS = 5000
 _MOST_CURVES = 40
 _MOST_BARS = 25
 _MOST_BARS_ON_REQUEST = 200
-_MOST_NAMED_ROWS = 5
 _REPLICATED = "Replicated: median and 90% interval"
 
 
@@ -75,9 +74,12 @@ def _replicate(fit: "Fit") -> _Replicates:
         rows = marks.some_observations(np.ones(len(y)), _MOST_OBSERVATIONS)
         simulated = fit.posterior.values["y_rep"][draws].reshape(len(draws), -1)
         return _Replicates(fit, "y", len(y), rows, y[rows], simulated[:, rows])
-    rows = marks.some_observations(problem.rows["weight"], _MOST_OBSERVATIONS)
+    rows = seen.row_of[marks.some_observations(seen.frequency, _MOST_OBSERVATIONS)]
     simulated = _replayed(fit, rows, "observation")
-    return _Replicates(fit, seen.outcome, seen.count, rows, problem.rows["y"][rows], simulated)
+    outcome = seen.outcome
+    if seen.unit == "match":
+        outcome = f"Result for {problem.encoding['predictors'][0]}"
+    return _Replicates(fit, outcome, seen.count, rows, problem.rows["y"][rows], simulated)
 
 
 def _replayed(fit: "Fit", rows: Array, kind: str) -> Floats:
@@ -228,11 +230,12 @@ def pareto_k(fit: "Fit") -> Figure:
     colours = np.where(shapes[shown] > limit, canvas.ORANGE, canvas.BLUE).tolist()
     axes.scatter(numbers[shown], heights[shown], 14, colours, alpha=0.7, linewidths=0)
     axes.axhline(limit, color=canvas.ORANGE, linewidth=0.9, linestyle="--")
-    for row in worst[:_MOST_NAMED_ROWS][shapes[worst[:_MOST_NAMED_ROWS]] > limit]:
-        where = numbers[row], heights[row]
-        axes.annotate(str(numbers[row]), where, (4, 0), textcoords="offset points", fontsize=8)
     unit = seen.unit if seen and fit.problem.rows else "observation"
     axes.set(xlabel=f"{unit.capitalize()} number", ylabel="Pareto k")
     axes.locator_params(axis="x", integer=True)
-    canvas.note(figure, canvas.left_out(len(shown), len(shapes), "rows, among them the worst"))
+    unsafe = numbers[worst[shapes[worst] > limit]]
+    named = f"Above {limit:.2f}, worst first: {listing(unsafe, 10)}." * bool(len(unsafe))
+    canvas.note(
+        figure, named, canvas.left_out(len(shown), len(shapes), "points, among them the worst")
+    )
     return figure

@@ -121,11 +121,11 @@ def _dots(problem: Problem, along: Sweep, totals: Floats, sizes: Floats) -> tupl
         # Rows that are already groups, such as doses, each keep their own dot.
         grouped = not along.continuous or sizes.mean() >= 5
         bins = marks.equal_bins(x, sizes, MOST_LEVELS if grouped else None)
-        x, totals, sizes = (np.bincount(bins, values) for values in (x * sizes, totals, sizes))
-        return x / sizes, totals / sizes, 10 + 35 * sizes / sizes.max()
+        places, events, people = (np.bincount(bins, one) for one in (x * sizes, totals, sizes))
+        return places / people, events / people, 10 + 35 * people / people.max()
     some = marks.some_observations(sizes, _MOST_DOTS)
     jitter = np.random.default_rng(0).uniform(-0.03, 0.03, len(some)) * (not along.continuous)
-    return x[some] + jitter, totals[some] / sizes[some], 28 if len(some) < 50 else 12
+    return x[some] + jitter, totals[some] / sizes[some], 28 if len(along.of_row) < 50 else 12
 
 
 def _is_probability(problem: Problem) -> bool:

@@ -19,10 +19,12 @@ _FEWEST_IN_BIN = 18
 _MOST_BINS = 10
 
 
-def named_rows(caption: str, names: Sequence[Any], count: int = 1) -> tuple[Figure, list[Axes]]:
+def named_rows(
+    caption: str, names: Sequence[Any], count: int = 1, widths: Sequence[int] | None = None
+) -> tuple[Figure, list[Axes]]:
     """Panels side by side, with the names down the left at heights 0, 1, 2..."""
     height = 1.2 + min(0.32 * len(names), 2 + 0.16 * len(names))
-    figure, axes = panels(caption, count, count, height, sharey=True)
+    figure, axes = panels(caption, count, count, height, sharey=True, width_ratios=widths)
     axes[0].set_yticks(range(len(names)), [short(name, 44) for name in names])
     axes[0].set_ylim(len(names) - 0.4, -0.6)
     for panel in axes:

@@ -11,8 +11,10 @@ from bayeszoo.plots import canvas, marks
 
 if TYPE_CHECKING:
     from bayeszoo.comparison import Comparison
+    from bayeszoo.searching.result import Search
 
 _MOST_MODELS = 15
+_MOST_TERMS = 25
 
 
 def compare(comparison: "Comparison") -> Figure:
@@ -43,29 +45,40 @@ def compare(comparison: "Comparison") -> Figure:
     return figure
 
 
-def inclusion(search: Any) -> Figure:
-    chances = search.inclusion.sort_values(ascending=False)
+def inclusion(search: "Search") -> Figure:
+    chances = search.inclusion.sort_values(ascending=False, kind="stable")
+    shown = chances.head(marks.MOST_ROWS)
     caption = "The posterior probability that each term is in the model."
-    figure, axes = _probability_bars(caption, chances, marks.MOST_ROWS, "terms")
-    axes.axvline(0.5, **marks.GUIDE)
-    axes.set(xlabel="Posterior inclusion probability", xlim=(0, 1))
-    return figure
-
-
-def best_models(search: Any) -> Figure:
-    chances = search.models.set_index("formula")["probability"]
-    caption = "The most probable models."
-    figure, axes = _probability_bars(caption, chances, _MOST_MODELS, "models")
-    axes.set_xlabel("Posterior model probability")
-    return figure
-
-
-def _probability_bars(
-    caption: str, chances: "pd.Series[float]", most: int, what: str
-) -> tuple[Figure, Axes]:
-    shown = chances.head(most)
     figure, (axes,) = marks.named_rows(caption, list(shown.index))
-    axes.barh(range(len(shown)), shown, 0.62, color=canvas.BLUE)
-    marks.right_column(axes, [f"{chance:.3f}" for chance in shown])
-    canvas.note(figure, canvas.left_out(most, len(chances), what))
-    return figure, axes
+    bars = _probability_bars(axes, shown)
+    before = search.prior_inclusion[shown.index]
+    (ticks,) = axes.plot(before, range(len(shown)), "|", color=canvas.ORANGE, ms=14, mew=2)
+    axes.set(xlabel="Inclusion probability", xlim=(0, 1.005))
+    canvas.legend(figure, [("Posterior", bars), ("Prior", ticks)])
+    canvas.note(figure, canvas.left_out(len(shown), len(chances), "terms"))
+    return figure
+
+
+def best_models(search: "Search") -> Figure:
+    """Long formulas all look alike, so each model is a row of dots under its terms."""
+    chances = search.models["probability"].head(_MOST_MODELS)
+    included = search.included.head(_MOST_MODELS)
+    used = search.inclusion[included.any()].sort_values(ascending=False, kind="stable").index
+    terms = list(used[:_MOST_TERMS])
+    caption = "The most probable models, best first. A dot marks each term that a model has."
+    figure, (grid, axes) = marks.named_rows(caption, range(1, len(chances) + 1), 2, (2, 1))
+    figure.set_figheight(figure.get_figheight() + 0.6)
+    rows, columns = np.nonzero(included[terms].to_numpy())
+    grid.scatter(columns, rows, 45, color=canvas.BLUE)
+    canvas.name_ticks(grid, terms or [""], room=2 * _MOST_TERMS)
+    grid.set(ylabel="Model", xlim=(-0.6, max(len(terms), 1) - 0.4))
+    _probability_bars(axes, chances)
+    axes.set_xlabel("Posterior probability")
+    models = canvas.left_out(len(chances), len(search.models), "models")
+    canvas.note(figure, models, canvas.left_out(len(terms), len(used), "terms"))
+    return figure
+
+
+def _probability_bars(axes: Axes, chances: "pd.Series[float]") -> Any:
+    marks.right_column(axes, [f"{chance:.3f}" for chance in chances])
+    return axes.barh(range(len(chances)), chances, 0.62, color=canvas.BLUE)

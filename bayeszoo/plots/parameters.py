@@ -48,9 +48,12 @@ def choose(
 
 def chosen_draws(fit: "Fit", parameters: Names, most: int) -> tuple[pd.DataFrame, str]:
     draws = fit.draws
-    usual = [label for one in fit.problem.outputs if not one.detail for label in one.labels]
-    names, rest = choose(list(draws.columns), usual, parameters, most)
+    names, rest = choose(list(draws.columns), _main_labels(fit), parameters, most)
     return draws[names], rest
+
+
+def _main_labels(fit: "Fit") -> list[str]:
+    return [label for one in fit.problem.outputs if not one.detail for label in one.labels]
 
 
 def trace(fit: "Fit", *, parameters: Names = None) -> Figure:
@@ -90,10 +93,10 @@ def posterior_panels(draws: pd.DataFrame, summary: pd.DataFrame, level: float, r
     _densities(axes, draws.to_numpy(float)[None], visuals)
     ends = summary.loc[draws.columns].iloc[:, 2:5].to_numpy()
     for panel, (low, median, high) in zip(axes, ends, strict=True):
-        limits = panel.get_xlim()
+        panel.autoscale_view()
+        panel.set_autoscalex_on(False)
         panel.hlines(0, low, high, color=canvas.INK, linewidth=2.5)
         panel.plot(median, 0, "o", color=canvas.INK, markerfacecolor="white", markersize=5)
-        panel.set_xlim(limits if low < high else (None, None))
         panel.set_xlabel(f"{number(median)}  [{number(low)}, {number(high)}]")
     canvas.note(figure, f"Medians and {100 * level:g}% credible intervals.", rest)
     return figure
@@ -107,7 +110,7 @@ def forest(
     # Intercepts and scales are in other units, and would squeeze the slopes together.
     slopes = [x for one in outputs if one.variable == "beta" for x in one.labels]
     usual = [x for x in slopes if not x.endswith("Intercept")]
-    usual = usual or [x for one in outputs if not one.detail for x in one.labels if x in wide.index]
+    usual = usual or [x for x in _main_labels(fit) if x in wide.index]
     names, rest = choose(list(wide.index), usual, parameters, marks.MOST_ROWS)
     low, median, high = wide.loc[names].iloc[:, 2:5].to_numpy().T
     inner = narrow.loc[names].iloc[:, [2, 4]].to_numpy().T
@@ -135,10 +138,10 @@ def _densities(axes: Sequence[Axes], by_chain: Floats, visuals: dict[str, Any]) 
     low, high = np.transpose([marks.bulk(column) for column in by_chain.T])
     shown = np.where((low <= by_chain) & (by_chain <= high), by_chain, np.nan)
     whole = (low == high) | (np.isnan(shown) | (shown == np.rint(shown))).all(axis=(0, 1))
-    for at in np.flatnonzero(whole):
+    for at in np.flatnonzero(whole).tolist():
         values, counts = np.unique(shown[..., at][~np.isnan(shown[..., at])], return_counts=True)
         axes[at].vlines(values, 0, counts, color=canvas.BLUE, linewidth=3)
-    if len(smooth := np.flatnonzero(~whole)):
+    if smooth := np.flatnonzero(~whole).tolist():
         hidden = ("credible_interval", "point_estimate", "point_estimate_text", "remove_axis")
         _through_arviz(
             plot_dist,

@@ -26,17 +26,17 @@ _GRID_REACH = 40  # in posterior standard deviations, on Stan's unconstrained sc
 
 def prior_posterior(fit: "Fit", *, parameters: Names = None, likelihood: bool = False) -> Figure:
     draws, rest = chosen_draws(fit, parameters, MOST_PANELS)
-    if fit.problem.rows and fit.posterior.points.shape[1] == 1 and not fit.problem.improper:
+    if fit.posterior.points.shape[1] == 1:
         curves = [_on_grid(fit, name, likelihood) for name in draws.columns]
     elif likelihood:
         raise BayesZooError(
-            "The likelihood can be drawn only for a zoo model with one parameter and a proper "
-            "prior. Leave out likelihood=True."
+            "The likelihood can be drawn only for a model with one parameter. "
+            "Leave out likelihood=True."
         )
     else:
         prior = fit.prior_draws().draws
         curves = [_from_draws(prior[name].to_numpy(), draws[name].to_numpy()) for name in draws]
-    caption = "Prior and posterior densities. Where they differ, the data have had their say."
+    caption = "Prior and posterior densities. A vague prior is drawn only near the posterior."
     figure, axes = canvas.small_multiples(caption, list(draws.columns))
     lines = {}
     for panel, found in zip(axes, curves, strict=True):

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeszoo.arrays import Array
 from bayeszoo.plots import canvas, marks
 from bayeszoo.plots.parameters import Names, choose
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _SCALE = "Multiple of the prior scale"
 _MOST_MEANS = 5
+_MOST_TICKS = 9
 
 
 def of_fit(
@@ -27,15 +29,15 @@ def of_fit(
     priors: Sequence[Mapping[str, str]] | None = None,
 ) -> Figure:
     table = fit.sensitivity(scales, priors)
-    labels = [name for name in fit.draws if name in table]
+    labels = [name for name in fit.draws.columns if name in table]
     names, rest = choose(labels, [], parameters, _MOST_MEANS)
     caption = "The log marginal likelihood and the posterior means as the prior changes."
     figure, axes = canvas.panels(caption, 1 + len(names), 2, 2.3 if names[1:] else 3.2)
     titles = ["Log marginal likelihood", *(f"Mean of {canvas.short(name, 30)}" for name in names)]
     for panel, column, title in zip(axes, ["log_z", *names], titles, strict=True):
-        _lines(panel, {column: table[column]}, _SCALE, room=36)
+        _lines(panel, {column: table}, column, _SCALE)
         panel.set_title(title)
-    canvas.note(figure, rest)
+    canvas.note(figure, *_remarks(table), rest)
     return figure
 
 
@@ -45,15 +47,16 @@ def of_comparison(
     scales: Sequence[float] | None = None,
     priors: Sequence[Mapping[str, str]] | None = None,
 ) -> Figure:
-    log_bf = comparison.sensitivity(scales, priors)["log_bf"]
+    table = comparison.sensitivity(scales, priors)
     best, *others = comparison["log_z"].dropna().sort_values(ascending=False).index
     shown = others[: len(canvas.PALETTE)]
-    series = {name: log_bf.xs(name, level="model") for name in shown}
+    series = {name: pd.DataFrame(table.xs(name, level="model")) for name in shown}
     caption = f'Each model\'s log Bayes factor against "{best}" as the prior changes.'
     figure, (axes,) = canvas.panels(caption, height=4.2)
-    canvas.legend(figure, _lines(axes, series, _SCALE).items())
+    canvas.legend(figure, _lines(axes, series, "log_bf", _SCALE).items())
     _evidence_scale(axes, f"Log Bayes factor against {canvas.short(best, 24)}")
-    canvas.note(figure, canvas.left_out(len(shown), len(others), "rival models, the best first"))
+    rest = canvas.left_out(len(shown), len(others), "rival models, the best first")
+    canvas.note(figure, *_remarks(table), rest)
     return figure
 
 
@@ -62,8 +65,7 @@ def of_test(test: Any, *, priors: Iterable[Any] | None = None) -> Figure:
     plans = table.groupby("sampling", sort=False) if "sampling" in table else [("", table)]
     caption = "The log Bayes factor as the prior changes. Above zero it is against the null."
     figure, (axes,) = canvas.panels(caption, height=3.8)
-    series = {plan: rows["log_bf10"] for plan, rows in plans}
-    lines = _lines(axes, series, f"Prior {table.index.name}")
+    lines = _lines(axes, dict(list(plans)), "log_bf10", f"Prior {table.index.name}")
     if len(lines) > 1:
         canvas.legend(figure, lines.items(), "Sampling plan")
     _evidence_scale(axes, "Log Bayes factor against the null")
@@ -71,23 +73,43 @@ def of_test(test: Any, *, priors: Iterable[Any] | None = None) -> Figure:
 
 
 def _lines(
-    axes: Axes, series: Mapping[Any, "pd.Series[float]"], label: str, room: int = 80
+    axes: Axes, tables: Mapping[Any, pd.DataFrame], column: str, label: str
 ) -> dict[Any, Any]:
-    """A line for each series, against its index: numbers on a log scale, or names of priors."""
-    index = next(iter(series.values())).index
-    numeric = pd.api.types.is_numeric_dtype(index) and (index > 0).all()
+    """A line for each table, against its index: numbers on a log scale, or a list of priors."""
+    settings = pd.concat(tables.values()).index.unique()
+    numeric = pd.api.types.is_numeric_dtype(settings)
     lines = {}
-    for (name, values), colour in zip(series.items(), canvas.PALETTE, strict=False):
-        places = values.sort_index().index if numeric else np.arange(len(values))
-        heights = values.sort_index() if numeric else values
-        (lines[name],) = axes.plot(places, heights, "o-", color=colour, markersize=4)
+    for (name, table), colour in zip(tables.items(), canvas.PALETTE, strict=False):
+        rows = table.sort_index() if numeric else table
+        places = rows.index.to_numpy() if numeric else settings.get_indexer(rows.index)
+        (lines[name],) = axes.plot(places, rows[column], "o-", color=colour, markersize=4)
+        doubted = _doubted(rows)
+        axes.plot(places[doubted], rows[column][doubted], "x", color=canvas.INK, markersize=10)
     if numeric:
         canvas.log_scale(axes)
+        if len(settings) <= _MOST_TICKS:
+            axes.set_xticks(settings)
     else:
-        canvas.name_ticks(axes, list(index), room)
+        numbers = list(range(1, len(settings) + 1))
+        canvas.name_ticks(axes, numbers if _key(settings) else list(settings))
     axes.set_xlabel(label if numeric else "Prior")
     axes.grid(axis="y")
     return lines
+
+
+def _doubted(table: pd.DataFrame) -> Array:
+    return ~table["reliable"].to_numpy(bool) if "reliable" in table else np.zeros(len(table), bool)
+
+
+def _key(settings: pd.Index) -> str:
+    """Sets of named priors are too long for an axis, so they are numbered and listed above it."""
+    listed = (f"{at}: {text}." for at, text in enumerate(settings.unique(), 1))
+    return " ".join(listed) if settings.name == "priors" else ""
+
+
+def _remarks(table: pd.DataFrame) -> list[str]:
+    crosses = "A cross marks unreliable evidence." * bool(_doubted(table).any())
+    return [_key(table.index.get_level_values(0)), crosses]
 
 
 def _evidence_scale(axes: Axes, label: str) -> None:

@@ -27,15 +27,17 @@ _LIBRARIES = ("stanli", "numpy", "scipy", "pandas", "arviz-stats")
 def contents(result: Result) -> tuple[str, list[Section | Figure]]:
     """The title and the parts of a result's report."""
     first, *rest = result.sections()
-    paragraph = Section("Paragraph for a paper", text=[result.paragraph()])
+    worded = type(result).paragraph is not Result.paragraph
+    paragraph = [Section("Paragraph for a paper", text=[result.paragraph()])] if worded else []
     sections = [replace(first, heading="Data"), *rest]
     if isinstance(result, Fit):
         after = [section.heading for section in sections].index("Posterior") + 1
         sections[after:after] = _ratios(result)
-        sections.append(_scores(result))
+        if not result.problem.constants.get("prior_only") or not result.problem.rows:
+            sections.append(_scores(result))
     if isinstance(result, Comparison):
         sections.append(_fits(result))
-    return first.heading, [paragraph, *sections, *_figures(result), _provenance(result)]
+    return first.heading, [*paragraph, *sections, *_figures(result), _provenance(result)]
 
 
 def _ratios(fit: Fit) -> list[Section]:
@@ -76,8 +78,7 @@ def _figures(result: Result) -> list[Section | Figure]:
     # Only a table test's sensitivity is in closed form. The others would mean more fits.
     wanted = [*_PLOTS, *["sensitivity"] * isinstance(result, TableTest)]
     if isinstance(result, Fit):
-        is_regression = "columns" in result.problem.encoding or "ranking" in offered
-        wanted.remove("posterior" if is_regression else "forest")
+        wanted.remove("posterior" if "columns" in result.problem.encoding else "forest")
         if result.route == "exact":
             wanted.remove("trace")
     parts: list[Section | Figure] = []
