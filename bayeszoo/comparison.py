@@ -15,7 +15,7 @@ from bayeszoo.arrays import Floats
 from bayeszoo.catalog import load_model
 from bayeszoo.datasets import load_data
 from bayeszoo.display import Result, Section, exponential, fixed
-from bayeszoo.errors import BayesZooWarning, EvidenceError, ModelError, listing
+from bayeszoo.errors import BayesZooWarning, EvidenceError, ModelError, listing, require_choice
 from bayeszoo.executors import run_all
 from bayeszoo.fitting import fit_problem, make_request
 from bayeszoo.inputs import inputs_for
@@ -62,6 +62,16 @@ class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
             f' Of these models, "{likeliest}" has probability '
             f"{_probability(self['probability'].max())}."
         )
+
+    def relative_to(self, name: str) -> pd.DataFrame:
+        """`log_bf`, `elpd_diff` and `se_diff` against a named model instead of the best."""
+        require_choice("model", name, self.fits)
+        loos = {key: self.fits[key].loo() for key in self["elpd_loo"].dropna().index}
+        problem = self.fits[name].problem
+        gaps = [_loo_gap(loos.get(key), loos.get(name), problem) for key in self.index]
+        table = pd.DataFrame(gaps, self.index, ["elpd_diff", "se_diff"])
+        table.insert(0, "log_bf", self["log_z"] - self["log_z"][name])
+        return table
 
     def sensitivity(
         self,
@@ -289,15 +299,19 @@ def _loo_columns(scored: list[_Scored], problem: Problem) -> dict[str, Any]:
     best = max((loo for loo in loos if loo), key=lambda loo: loo.elpd, default=None)
     rows = []
     for loo in loos:
-        if loo is None or best is None:
-            rows.append((*[math.nan] * 4, False))
-            continue
-        seen = problem.observations if problem.rows else None
-        frequency = seen.frequency if seen else np.ones(len(loo.pointwise))
-        gap = total_and_error(loo.pointwise - best.pointwise, frequency)
-        rows.append((loo.elpd, *gap, loo.p, loo.reliable))
+        gap = _loo_gap(loo, best, problem)
+        rows.append((loo.elpd, *gap, loo.p, loo.reliable) if loo else (*[math.nan] * 4, False))
     names = ("elpd_loo", "elpd_diff", "se_diff", "p_loo", "loo_reliable")
     return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+
+
+def _loo_gap(loo: Accuracy | None, other: Accuracy | None, problem: Problem) -> tuple[float, float]:
+    """The difference in elpd and its standard error."""
+    if loo is None or other is None:
+        return math.nan, math.nan
+    seen = problem.observations if problem.rows else None
+    frequency = seen.frequency if seen else np.ones(len(loo.pointwise))
+    return total_and_error(loo.pointwise - other.pointwise, frequency)
 
 
 def _probability(value: float) -> str:

@@ -11,10 +11,11 @@ from scipy import special
 
 from bayeszoo.arrays import Floats
 from bayeszoo.display import Result, Section
+from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import ModelError, listing
 from bayeszoo.inputs import inputs_for
 from bayeszoo.inputs.group_tuning import row_derivatives
-from bayeszoo.numerics.curvature import find_peak
+from bayeszoo.numerics.curvature import Peak, find_peak
 from bayeszoo.posterior import outputs_at
 from bayeszoo.problem import Problem
 
@@ -80,9 +81,7 @@ def maximise(problem: Problem) -> MaximumLikelihood:
         finite = np.isfinite(values)
         return values - share * np.where(finite, prior_values, 0), slopes - share * prior_slopes
 
-    mode = find_peak(
-        joint.gradient, np.zeros(joint.dim) if problem.start is None else problem.start
-    )
+    mode = _mode(problem, joint)
     peak = find_peak(nearly_likelihood, mode.point, mode.factor)
     estimate, error = _delta_method(problem, prior, peak.point, peak.factor)
     unbounded = error > _UNBOUNDED * _delta_method(problem, prior, mode.point, mode.factor)[1]
@@ -97,6 +96,23 @@ def maximise(problem: Problem) -> MaximumLikelihood:
     value = float(joint.log_density(at)[0] - prior.log_density(at)[0])
     count = problem.parameter_count or 0
     return MaximumLikelihood(pd.DataFrame(columns, labels), value, count, problem, peak.point)
+
+
+def posterior_mode(problem: Problem, joint: Engine) -> pd.DataFrame:
+    """The normal approximation on Stan's unconstrained scale, carried over by the delta method."""
+    if joint.dim > MOST_PARAMETERS:
+        raise ModelError(f"The mode needs at most {MOST_PARAMETERS:,} parameters. Use summary().")
+    peak = _mode(problem, joint)
+    if not peak.converged:
+        raise ModelError("The search for the posterior mode failed. Use summary().")
+    mode, sd = _delta_method(problem, joint, peak.point, peak.factor)
+    labels = [name for output in problem.outputs for name in output.labels]
+    return pd.DataFrame({"mode": mode, "sd": sd}, labels)
+
+
+def _mode(problem: Problem, joint: Engine) -> Peak:
+    start = np.zeros(joint.dim) if problem.start is None else problem.start
+    return find_peak(joint.gradient, start)
 
 
 def _under_default_priors(problem: Problem) -> Problem:

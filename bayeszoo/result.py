@@ -160,6 +160,13 @@ class Fit(Result):
         self._maximum = self._maximum or likelihood.maximise(self.problem)
         return self._maximum
 
+    def mode(self) -> pd.DataFrame:
+        """The `mode` and `sd` of Laplace's normal approximation to the posterior.
+
+        It is found on Stan's unconstrained scale: for a positive parameter, that of its log.
+        """
+        return likelihood.posterior_mode(self.problem, self.density)
+
     def log_likelihood(self, new: Any = None) -> Floats:
         """The log likelihood of each fitted row, or of each row of `new`, at each draw."""
         return prediction.log_likelihood(self, new)
