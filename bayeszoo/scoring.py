@@ -106,7 +106,10 @@ def _score_part(problem: Problem, shared: tuple[Floats, bool, float]) -> Scores:
 
 def loo(fit: "Fit", refit: bool, **executing: Any) -> Accuracy:
     found = fit.scores(leave_out=True).pointwise
-    elpd, shapes = found.elpd_loo.copy(), found.pareto_k.copy()
+    # Ties among the largest weights can defeat PSIS. WAIC stands in, and the row counts as unsafe.
+    failed = np.isnan(found.elpd_loo)
+    elpd = np.where(failed, found.lppd - found.variance, found.elpd_loo)
+    shapes = np.where(failed, np.inf, found.pareto_k)
     limit = min(0.7, 1 - 1 / math.log10(len(fit.posterior.points)))
     unsafe, notes = np.flatnonzero(shapes > limit), []
     if refit and len(unsafe):
