@@ -4,23 +4,21 @@
 functions {
 #include priors.stan
 
-  // `lag` is minus the winner's lead, so exp overflows only where the likelihood is zero in effect.
-  // `tie` is empty in a model without ties.
-  vector row_surprise(vector lag, vector tied, vector tie, int ties) {
-    vector[rows(tied)] result;
-    if (ties) {
-      vector[rows(tied)] root = exp(0.5 * lag);
-      result = log(1 + root .* (root + tie[1])) - tied .* (0.5 * lag + log(tie[1]));
-    } else {
-      result = log(1 + exp(lag));
-    }
-    return result;
+  // The odds against each winner. One exp for each player is far cheaper than one for each match.
+  vector odds_against(vector ability, array[] int winner, array[] int loser, vector side, vector home, int homes) {
+    vector[rows(side)] odds = exp(ability)[loser] .* exp(-ability)[winner];
+    if (homes) odds .*= exp(-home[1] * side);
+    return odds;
   }
 
-  vector winner_lag(vector ability, array[] int winner, array[] int loser, vector side, vector home, int homes) {
-    vector[rows(side)] lag = ability[loser] - ability[winner];
-    if (homes) lag -= home[1] * side;
-    return lag;
+  // One over the probability of each result.
+  vector rarity(vector odds, vector tied, vector tie, int ties) {
+    vector[rows(tied)] result = 1 + odds;
+    if (ties) {
+      vector[rows(tied)] drawn = tie[1] * sqrt(odds);
+      result = (result + drawn) ./ (1 - tied + tied .* drawn);
+    }
+    return result;
   }
 }
 data {
@@ -63,8 +61,8 @@ model {
   target += log(spread) + 0.5 * (log(mean(precision)) - sum(log(precision)));  // the Jacobian
   target += priors_lpdf(scale | scale_prior) + priors_lpdf(home | home_prior) + priors_lpdf(tie | tie_prior);
   if (!prior_only) {
-    vector[N] lag = winner_lag(relative, winner, loser, side, home, homes);
-    target += -dot_product(weight, row_surprise(lag, tied, tie, ties));
+    vector[N] odds = odds_against(relative, winner, loser, side, home, homes);
+    target += -dot_product(weight, log(rarity(odds, tied, tie, ties)));
   }
 }
 generated quantities {
@@ -72,14 +70,15 @@ generated quantities {
   matrix[predictive * N, 2 + ties] y_mean;  // the first-named player wins, (ties,) loses
   vector[simulate * N] y_rep;
   if (pointwise || predictive) {
-    vector[N] lag = winner_lag(relative, winner, loser, side, home, homes);
-    if (pointwise) log_lik = -row_surprise(lag, tied, tie, ties);
+    vector[N] odds = odds_against(relative, winner, loser, side, home, homes);
+    if (pointwise) log_lik = -log(rarity(odds, tied, tie, ties));
     if (predictive) {
+      vector[N] against_first = exp(side .* log(odds));
       vector[N] never = rep_vector(0, N);
       vector[N] always = rep_vector(1, N);
-      y_mean[:, 1] = exp(-row_surprise(side .* lag, never, tie, ties));
-      if (ties) y_mean[:, 2] = exp(-row_surprise(lag, always, tie, ties));
-      y_mean[:, 2 + ties] = exp(-row_surprise(-side .* lag, never, tie, ties));
+      y_mean[:, 1] = 1 ./ rarity(against_first, never, tie, ties);
+      if (ties) y_mean[:, 2] = 1 ./ rarity(odds, always, tie, ties);
+      y_mean[:, 2 + ties] = 1 ./ rarity(1 ./ against_first, never, tie, ties);
     }
     if (simulate) for (n in 1:N) y_rep[n] = categorical_rng(y_mean[n]' / sum(y_mean[n]));
   }

@@ -1,10 +1,10 @@
 // The probabilities of categories 1..K.
-//   y ~ categorical(p),  p ~ dirichlet(p_prior)
+//   y ~ categorical(p),  p ~ dirichlet(p_concentration)
 data {
 #include sample/data.stan
   int<lower=2> K;
   array[N] int<lower=1, upper=K> y;
-  matrix<lower=0>[G, K] p_prior;
+  matrix<lower=0>[G, K] p_concentration;
 }
 transformed data {
   array[N] int cell;
@@ -18,7 +18,7 @@ transformed parameters {
   for (g in 1:G) log_p[(g - 1) * K + 1:g * K] = log(p[g]);
 }
 model {
-  for (g in 1:G) target += dirichlet_lpdf(p[g] | p_prior[g]');
+  for (g in 1:G) target += dirichlet_lpdf(p[g] | p_concentration[g]');
   if (!prior_only) target += dot_product(weight, log_p[cell]);
 }
 generated quantities {

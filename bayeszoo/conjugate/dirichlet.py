@@ -11,7 +11,7 @@ from bayeszoo.problem import Problem
 
 
 def solve(problem: Problem) -> ClosedForm:
-    rows, prior = problem.rows, problem.constants["p_prior"]
+    rows, prior = problem.rows, problem.constants["p_concentration"]
     alpha = prior.astype(float)
     np.add.at(alpha, (rows["group"] - 1, rows["y"] - 1), rows["weight"])
 

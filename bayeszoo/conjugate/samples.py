@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 from scipy import special
@@ -18,7 +17,8 @@ LEAST, ALMOST_ONE = 1e-300, 1 - 1e-15
 def totals(problem: Problem, values: Floats | float) -> Floats:
     """The sum over each group's observations."""
     rows = problem.rows
-    return np.bincount(rows["group"] - 1, rows["weight"] * values, problem.constants["G"])
+    sums = np.bincount(rows["group"] - 1, rows["weight"] * values, problem.constants["G"])
+    return sums.astype(float)
 
 
 def spelled(family: str, labels: Iterable[str], *arguments: Iterable[float]) -> dict[str, str]:
@@ -30,9 +30,9 @@ def spelled(family: str, labels: Iterable[str], *arguments: Iterable[float]) -> 
 
 
 def beta_marginals(labels: Iterable[str], a: Floats, b: Floats) -> dict[str, Marginal]:
-    return {
-        label: Marginal(
-            x / (x + y), math.sqrt(x * y / (x + y + 1)) / (x + y), partial(special.betaincinv, x, y)
-        )
-        for label, x, y in zip(labels, a.ravel(), b.ravel(), strict=True)
-    }
+    return dict(zip(labels, map(_beta, a.ravel().tolist(), b.ravel().tolist()), strict=True))
+
+
+def _beta(a: float, b: float) -> Marginal:
+    sd = math.sqrt(a * b / (a + b + 1)) / (a + b)
+    return Marginal(a / (a + b), sd, lambda p: special.betaincinv(a, b, p))

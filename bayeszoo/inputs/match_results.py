@@ -46,7 +46,7 @@ def first_scores(
         points = rows.numbers(outcome)
         if points.shape[1] != 2:
             raise FormulaError(f"{outcome.text} should hold two scores, one for each player.")
-        return np.asarray(np.sign(points[:, 0] - points[:, 1]) + 1) / 2
+        return np.asarray((np.sign(points[:, 0] - points[:, 1]) + 1) / 2)
     column = rows.series(outcome)
     winner = _looked_up(column, {loose(name): at for at, name in enumerate(players)})
     by_name = np.select([winner == first, winner == second], [1, 0], _looked_up(column, _TIES))
@@ -68,4 +68,5 @@ def first_scores(
 
 def _looked_up(column: pd.Series, known: dict[str, float] | dict[str, int]) -> Floats:
     values = pd.Categorical(as_factor(column))
-    return np.array([known.get(loose(text), np.nan) for text in values.categories])[values.codes]
+    found = [known.get(loose(text), np.nan) for text in values.categories]
+    return np.take([*found, np.nan], values.codes)  # a blank has code -1

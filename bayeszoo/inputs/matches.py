@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array
+from bayeszoo.arrays import Array, Floats
 from bayeszoo.catalog import Model
 from bayeszoo.distributions import read_prior
 from bayeszoo.errors import BayesZooError, DataError, FormulaError, PriorError, listing
@@ -49,7 +49,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     rows, seen = _matches(formula, chosen, players)
     home, ties = _switch(request, "home", False), _switch(request, "ties", rows["tied"].any())
     if home and formula.response is None:
-        raise FormulaError(f"With home=True, name the home player first, as in {_FORMS[:22]}.")
+        raise FormulaError('With home=True, name the home player first: "winner ~ home + away".')
     book = PriorBook(_with_scale_key(request.priors))
     used = {"scale": True, "home": home, "tie": ties}
     parameters = [
@@ -145,7 +145,7 @@ def _matches(
         raise DataError(
             f"{place(sides[0], first == second)}, who is also the opponent. Correct it."
         )
-    score = np.ones(len(first))
+    score: Floats = np.ones(len(first))
     if formula.response:
         evaluator = Evaluator(chosen.distinct, chosen.weight, {})
         score = first_scores(formula.response, evaluator, first, second, players)

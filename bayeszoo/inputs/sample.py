@@ -23,6 +23,7 @@ from bayeszoo.programs.declarations import declared
 from bayeszoo.reading.cells import place
 
 MOST_GROUPS = 1000
+_MOST_OFFSET = 300
 
 
 def _positive(outcome: Expression | None, rows: Evaluator, options: Mapping[str, Any]) -> Response:
@@ -196,10 +197,10 @@ def _scales(kind: str, rows: Mapping[str, Array]) -> dict[str, float]:
     """What a default prior's braces may hold, over all groups. NaN where the data cannot say."""
     y, weight = rows["y"], rows["weight"]
     if kind == "count":
+        if np.abs(rows["offsets"]).max() > _MOST_OFFSET:
+            raise DataError("The offset is too large to be a log. Write offset(log(exposure)).")
         # Half an event keeps the rate above zero.
         mean = float((weight @ y + 0.5) / (weight @ np.exp(rows["offsets"])))
-        if not 0 < mean < math.inf:
-            raise DataError("The offset is too large to be a log. Write offset(log(exposure)).")
         return {"mean": mean, "log_mean": math.log(mean), "half_inverse_mean": 0.5 / mean}
     scales = _moments(y, weight)
     if kind == "positive":

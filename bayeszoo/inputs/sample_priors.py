@@ -108,7 +108,7 @@ def _default(name: str, entry: Mapping[str, Any], scales: Mapping[str, float]) -
 def simplex(
     name: str, entry: Mapping[str, Any], groups: list[str], levels: list[str], book: PriorBook
 ) -> Parameter:
-    """Probabilities of `levels` for each group. The prior is a matrix of concentrations."""
+    """Probabilities of `levels` for each group, under a Dirichlet prior."""
     labels, shared = element_names(name, groups, levels), element_names(name, levels)
     values = []
     for at, label in enumerate(labels):
@@ -123,7 +123,8 @@ def simplex(
         values.append(given[level % len(given)])
     matrix = np.reshape(values, (-1, len(levels)))
     dims = ({"group": groups} if groups else {}) | {"category": levels}
-    return Parameter({f"{name}_prior": matrix}, Output(name, labels, dims), matrix[:, 1:].size)
+    data = {f"{name}_concentration": matrix}
+    return Parameter(data, Output(name, labels, dims), matrix[:, 1:].size)
 
 
 def _concentrations(key: str, text: str, levels: list[str]) -> tuple[float, ...]:
