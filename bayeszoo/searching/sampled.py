@@ -19,9 +19,9 @@ from bayeszoo.searching.submodels import Submodels
 
 # Resampling draws from candidates needs this many effective ones, and so many more for each draw.
 _FEWEST_EFFECTIVE, _EFFECTIVE_PER_DRAW = 25, 4
-# Past these multiples of the least work, the proposal is poor and a full fit is the better route.
-_CANDIDATE_MULTIPLES = (2, 8, 32)
-_MOST_COUNT = 16 * PILOT_COUNT
+# Past these limits the proposal is poor, and a full fit is the better route.
+_CANDIDATE_MULTIPLES, _MOST_CANDIDATES = (2, 8, 32), 40_000
+_MOST_COUNT, _LEAST_EFFICIENCY = 16 * PILOT_COUNT, 0.05
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,10 @@ class SampledSubmodels(Submodels):
             def estimate(count: int) -> Evidence:
                 if count > _MOST_COUNT:
                     raise _PoorProposalError
-                return weighted_estimate(ratios.first(count))
+                logs = ratios.first(count)
+                if not effective_count(np.exp(logs - logs.max())) > _LEAST_EFFICIENCY * logs.size:
+                    raise _PoorProposalError
+                return weighted_estimate(logs)
 
             with suppress(_PoorProposalError):
                 found = refine(estimate, target_error, usual=PILOT_COUNT)
@@ -86,8 +89,9 @@ class SampledSubmodels(Submodels):
         peak = self._peak(density)
         proposal = defensive(Proposal(peak.point, peak.factor))
         needed = _FEWEST_EFFECTIVE + _EFFECTIVE_PER_DRAW * count
-        for multiple in _CANDIDATE_MULTIPLES if peak.converged else ():
-            points = proposal.draw(multiple * needed, rng)
+        sizes = [k * needed for k in _CANDIDATE_MULTIPLES if k * needed <= _MOST_CANDIDATES]
+        for size in sizes if peak.converged else ():
+            points = proposal.draw(size, rng)
             ratios = density.log_density(points) - proposal.log_density(points)
             weights = np.exp(ratios - ratios.max())
             if effective_count(weights) >= needed:

@@ -80,7 +80,7 @@ class Submodels:
             return inverse
         weight = np.sqrt(rows["weight"] * rows.get("trials", 1))[:, None]
         whitened = rows["X"] @ self.problem.constants["basis"]
-        found = np.linalg.lstsq(weight * whitened, weight * self.plain.rows["X"])[0]
+        found: Floats = np.linalg.lstsq(weight * whitened, weight * self.plain.rows["X"])[0]
         found[1:, np.linalg.norm(found[1:], axis=0) <= _ROUNDING * np.abs(found[0])] = 0
         found[:, [self.labels.index(name) for name in kept]] = inverse
         return found
