@@ -10,7 +10,7 @@ from matplotlib.text import Text
 from scipy import stats
 
 import bayeszoo as bz
-from bayeszoo.plots import kinds, marks
+from bayeszoo.plots import canvas, kinds, marks
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning"),
@@ -112,9 +112,26 @@ def test_effect_is_the_inverse_logit_of_the_draws():
 
 def test_effect_brings_counts_to_the_exposure_it_predicts_for():
     data = pd.DataFrame({"y": [10, 40, 9, 3], "t": [1, 4, 3, 1], "g": list("aabb")})
-    fit = bz.fit("poisson", data, "y ~ g + offset(log(t))", seed=1, draws=100)
+    fit = bz.fit("poisson", data, "y ~ g + offset(log(t))", seed=1)
     dots = fit.plot("effect", at={"t": 2}).axes[0].collections[-1].get_offsets()
-    np.testing.assert_allclose(dots[:, 1], [20, 20, 6, 6])
+    # The line is a posterior median, and the fitted values are at the posterior mean.
+    np.testing.assert_allclose(dots[:, 1], [20, 20, 6, 6], rtol=0.03)
+
+
+def test_effect_dots_follow_the_line_despite_a_confounder():
+    cells = pd.DataFrame({"x": list("aabb"), "z": list("uvuv"), "n": [9000, 1000, 1000, 9000]})
+    cells["y"] = (cells["n"] * [0.2, 0.8, 0.2, 0.8]).round().astype(int)
+    fit = bz.fit("logistic", cells, "y ~ x + z", trials="n", seed=1, draws=250)
+    dots = fit.plot("effect", at={"z": "u"}).axes[0].collections[-1].get_offsets()
+    np.testing.assert_allclose(dots[:, 1], [0.2, 0.2], atol=0.005)
+
+
+def test_long_names_stay_distinct():
+    names = [f"{'long ' * 9}{at}{' tail' * 9}" for at in (1, 2, 10, 11)] + ["short"]
+    shown = canvas.distinct(names, 24)
+    assert len(set(shown)) == 5
+    assert max(map(len, shown)) <= 24
+    assert " 10 " in shown[2]
 
 
 def test_weighted_categories_count_people():
@@ -141,6 +158,12 @@ def test_weighted_categories_count_people():
 )
 def test_the_predictive_check_suits_the_outcome(model, data, formula, label):
     assert label in rendered_texts(fitted(model, data, formula).plot("ppc"))
+
+
+def test_the_prior_predictive_check_counts_the_real_data():
+    axes = births().prior_draws().plot("ppc", style="bars").axes[0]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["0", "1"]
+    assert [bar.get_height() for bar in axes.patches] == [130, 59]
 
 
 def test_the_predictive_check_reveals_overdispersion():

@@ -87,7 +87,7 @@ def _plots(result: Result) -> Plots:
 
 def _fit_plots(fit: Fit) -> Plots:
     problem = fit.problem
-    has_data = bool(problem.rows) and problem.rows["weight"].any()  # Draws of a prior have none.
+    has_data = bool(problem.rows and problem.rows["weight"].any())  # Draws of a prior have none.
     updated = has_data and not problem.improper
     candidates: dict[str, tuple[Callable[..., Figure], bool]] = {
         "ranking": (rankings.league_table, "players" in problem.encoding),

@@ -5,6 +5,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from itertools import zip_longest
 from typing import Any
 
 from matplotlib import font_manager, style, ticker
@@ -84,8 +85,8 @@ def small_multiples(caption: str, titles: Sequence[Any]) -> tuple[Figure, list[A
     count = len(titles)
     columns = {1: 1, 2: 2, 4: 2}.get(count, 3)
     figure, axes = panels(caption, count, columns, {1: 3.4, 2: 2.8, 3: 2.4}.get(count, 1.9))
-    for panel, title in zip(axes, titles, strict=True):
-        panel.set_title(short(title, 84 // columns))
+    for panel, title in zip(axes, distinct(titles, 84 // columns), strict=True):
+        panel.set_title(title)
         hide_heights(panel)
     return figure, axes
 
@@ -103,6 +104,29 @@ def short(name: object, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[:half]}…{text[-half:]}"
 
 
+def distinct(names: Iterable[object], most: int) -> list[str]:
+    """Short names. Where two would look alike, each shows the place where they part."""
+    texts = [" ".join(str(name).split()) for name in names]
+    shown = []
+    for text in texts:
+        twins = [other for other in texts if other != text and _alike(text, other, most)]
+        if twins:
+            start = max(_shared_start(text, other) for other in twins) - most // 3
+            end = start + most - 6
+            text = f"{text[:4]}…{text[start:end]}{'…' * (end < len(text))}"
+        shown.append(short(text, most))
+    return shown
+
+
+def _shared_start(first: str, second: str) -> int:
+    pairs = enumerate(zip_longest(first, second))
+    return next(at for at, (one, other) in pairs if one != other)
+
+
+def _alike(first: str, second: str, most: int) -> bool:
+    return min(len(first), len(second)) > most and short(first, most) == short(second, most)
+
+
 def note(figure: Figure, *sentences: str) -> None:
     """Small print above the plot."""
     if text := " ".join(filter(None, sentences)):
@@ -116,7 +140,8 @@ def left_out(shown: int, total: int, what: str) -> str:
 
 def legend(figure: Figure, entries: Iterable[tuple[Any, Any]], title: str | None = None) -> None:
     """A legend under the plot, of (name, artist) pairs."""
-    names, artists = zip(*((short(name, 36), artist) for name, artist in entries), strict=True)
+    full_names, artists = zip(*entries, strict=True)
+    names = distinct(full_names, 36)
     columns = max(1, min(len(names), 90 // (max(map(len, names)) + 8)))
     box = figure.legend(
         artists, ["?"] * len(names), loc="outside lower center", ncols=columns, title=title
@@ -129,7 +154,7 @@ def legend(figure: Figure, entries: Iterable[tuple[Any, Any]], title: str | None
 def name_ticks(axes: Axes, names: Sequence[Any], room: int = 80) -> None:
     """Names at 0, 1, 2... along the bottom, slanted if they need more than `room` characters."""
     step = math.ceil(len(names) / (room // 2))
-    shown = [short(name, 24) for name in names[::step]]
+    shown = distinct(names[::step], 24)
     crowded = (max(map(len, shown)) + 1) * len(shown) > room
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(0, len(names), step), shown, **(slant if crowded else {}))
@@ -142,7 +167,7 @@ def log_scale(axes: Axes) -> None:
     if high < 5 * low:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6))
     else:
-        steps = (1, 2, 5) if high < 2000 * low else (1,)
-        axes.xaxis.set_major_locator(ticker.LogLocator(subs=steps, numticks=9))
+        steps, most = ((1, 2, 5), 9) if high < 300 * low else ((1,), 5)
+        axes.xaxis.set_major_locator(ticker.LogLocator(subs=steps, numticks=most))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_locator(ticker.NullLocator())

@@ -11,7 +11,8 @@ from bayeszoo.arrays import Array, Floats
 from bayeszoo.errors import listing, require_choice
 from bayeszoo.plots import canvas, marks
 from bayeszoo.prediction import replay
-from bayeszoo.problem import NewRows
+from bayeszoo.problem import NewRows, Problem
+from bayeszoo.reading.cells import label
 
 if TYPE_CHECKING:
     from bayeszoo.result import Fit
@@ -109,7 +110,7 @@ def _bar_names(found: _Replicates) -> tuple[Array | int, list[str]]:
     problem = found.fit.problem
     event = problem.encoding.get("choices", {}).get("success")
     if event is not None:
-        return 0, [f"not {event}", str(event)]
+        return 0, [_other_level(problem, event), str(event)]
     if problem.model.declaration.get("inputs") == "two_way":
         down, across = problem.encoding["levels"]
         before = (problem.rows["x"][found.rows] - 1) * len(across)
@@ -121,6 +122,14 @@ def _bar_names(found: _Replicates) -> tuple[Array | int, list[str]]:
     first = int(np.clip(low, least - _MOST_BARS, least))
     last = int(np.clip(high, most, most + _MOST_BARS))
     return first, [str(value) for value in range(first, last + 1)]
+
+
+def _other_level(problem: Problem, event: str) -> str:
+    seen, frame = problem.observations, problem.frame
+    assert seen is not None and frame is not None
+    others = np.flatnonzero(problem.rows["y"][seen.row_of] == 0)
+    known = seen.outcome in frame and len(others)
+    return label(frame[seen.outcome].iloc[others[0]]) if known else f"not {event}"
 
 
 def _bars(found: _Replicates) -> Figure:

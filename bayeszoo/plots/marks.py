@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bayeszoo.arrays import Array, Floats
-from bayeszoo.plots.canvas import BLUE, GREY, panels, short
+from bayeszoo.plots.canvas import BLUE, GREY, distinct, panels
 
 MOST_ROWS = 60
 BANDWIDTH = {"bw": "silverman", "bw_fct": 1.3}
@@ -25,7 +25,7 @@ def named_rows(
     """Panels side by side, with the names down the left at heights 0, 1, 2..."""
     height = 1.2 + min(0.32 * len(names), 2 + 0.16 * len(names))
     figure, axes = panels(caption, count, count, height, sharey=True, width_ratios=widths)
-    axes[0].set_yticks(range(len(names)), [short(name, 44) for name in names])
+    axes[0].set_yticks(range(len(names)), distinct(names, 44))
     axes[0].set_ylim(len(names) - 0.4, -0.6)
     for panel in axes:
         panel.tick_params(axis="y", length=0)

@@ -28,7 +28,7 @@ def compare(comparison: "Comparison") -> Figure:
         )
         if table[column].notna().any()
     ]
-    caption = "Each model against the best, with two standard errors on either side."
+    caption = "Each model against the best, by its marginal likelihood and by its predictions."
     figure, axes = marks.named_rows(caption, list(table.index), len(measures))
     doubted = False
     for panel, (column, error, sound, label) in zip(axes, measures, strict=True):
@@ -41,7 +41,8 @@ def compare(comparison: "Comparison") -> Figure:
         panel.locator_params(axis="x", nbins=5)
         panel.set_xlabel(label)
     crosses = "A cross marks an unreliable estimate." * doubted
-    canvas.note(figure, caption, crosses, canvas.left_out(len(table), len(ranked), "models"))
+    rest = canvas.left_out(len(table), len(ranked), "models")
+    canvas.note(figure, "Lines reach two standard errors either way.", crosses, rest)
     return figure
 
 

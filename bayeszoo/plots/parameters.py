@@ -69,8 +69,9 @@ def trace(fit: "Fit", *, parameters: Names = None) -> Figure:
     visuals = {"trace": {"linewidth": 0.4, "alpha": 0.7}, "xlabel": False, "ticklabels": False}
     _through_arviz(plot_trace, axes[1::2], by_chain[:, steps], steps + 1, visuals)
     diverged = np.nonzero(fit.posterior.chains.stats.get("diverging", [[]]))[1] + 1
-    for name, left, right in zip(draws.columns, axes[::2], axes[1::2], strict=True):
-        left.set_title(canvas.short(name, 32))
+    names = canvas.distinct(draws.columns, 32)
+    for name, left, right in zip(names, axes[::2], axes[1::2], strict=True):
+        left.set_title(name)
         canvas.hide_heights(left)
         right.margins(x=0)
         foot = right.get_xaxis_transform()

@@ -33,7 +33,7 @@ def of_fit(
     names, rest = choose(labels, [], parameters, _MOST_MEANS)
     caption = "The log marginal likelihood and the posterior means as the prior changes."
     figure, axes = canvas.panels(caption, 1 + len(names), 2, 2.3 if names[1:] else 3.2)
-    titles = ["Log marginal likelihood", *(f"Mean of {canvas.short(name, 30)}" for name in names)]
+    titles = ["Log marginal likelihood", *(f"Mean of {x}" for x in canvas.distinct(names, 30))]
     for panel, column, title in zip(axes, ["log_z", *names], titles, strict=True):
         _lines(panel, {column: table}, column, _SCALE)
         panel.set_title(title)

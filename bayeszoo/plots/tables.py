@@ -1,18 +1,20 @@
 """Plots of the tests of two-way tables."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bayeszoo.plots import canvas, marks
+from bayeszoo.plots import canvas
 from bayeszoo.plots.parameters import MOST_PANELS, Names, choose, posterior_panels
 from bayeszoo.tables.classical import adjusted_residuals
 from bayeszoo.tables.independence import Independence
 from bayeszoo.tables.mcnemar import McNemar
 from bayeszoo.tables.symmetry import Symmetry
 
+_MOST_NAMED = 40
 _MOST_WRITTEN = 12  # levels a side, for numbers to fit in the cells
 
 
@@ -42,8 +44,8 @@ def residuals(test: Any) -> Figure:
             )
             colour = "white" if abs(value) > 0.6 * reach else canvas.INK
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=8.5)
-    rows = marks.spaced(height, 40)
-    axes.set_yticks(rows, [canvas.short(table.row_levels[row], 28) for row in rows])
+    step = math.ceil(height / _MOST_NAMED)
+    axes.set_yticks(range(0, height, step), canvas.distinct(table.row_levels[::step], 28))
     canvas.name_ticks(axes, table.column_levels, 64)
     axes.set(xlabel=canvas.short(table.column_name), ylabel=canvas.short(table.row_name, 30))
     axes.spines[:].set_visible(False)

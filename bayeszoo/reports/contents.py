@@ -29,7 +29,9 @@ def contents(result: Result) -> tuple[str, list[Section | Figure]]:
     first, *rest = result.sections()
     worded = type(result).paragraph is not Result.paragraph
     paragraph = [Section("Paragraph for a paper", text=[result.paragraph()])] if worded else []
-    sections = [replace(first, heading="Data"), *rest]
+    sections = [replace(first, heading="Data") if rest else replace(first, heading="Results")]
+    sections += [replace(section, heading=section.heading or "Results") for section in rest[:1]]
+    sections += rest[1:]
     if isinstance(result, Fit):
         after = [section.heading for section in sections].index("Posterior") + 1
         sections[after:after] = _ratios(result)
@@ -63,14 +65,17 @@ def _fits(comparison: Comparison) -> Section:
     rows = {
         name: {
             "model": narration.title(fit.problem),
-            "draws": f"{len(fit.posterior.points):,} ({fit.route})",
-            "worst R-hat": f"{fit.diagnostics.r_hat:.3f}",
-            "least ESS": round(fit.diagnostics.ess),
+            "draws": len(fit.posterior.points),
+            "r_hat": f"{fit.diagnostics.r_hat:.3f}",
+            "ess": round(fit.diagnostics.ess),
             "divergences": fit.diagnostics.divergences,
         }
         for name, fit in comparison.fits.items()
     }
-    return Section("Models and diagnostics", pd.DataFrame.from_dict(rows, orient="index"))
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    return Section(
+        "Models and diagnostics", table, ["Each diagnostic is the worst over the parameters."]
+    )
 
 
 def _figures(result: Result) -> list[Section | Figure]:
