@@ -26,11 +26,14 @@ def tune_groups(problem: Problem, scale: float) -> Problem:
         guess = _quadratic_guess(problem, point, 1e-3 * scale)
         if not all(np.isfinite(values).all() for values in guess.values()):
             break
-        problem = replace(problem, constants=problem.constants | guess)
-        engine = problem.posterior()
+        tuned = replace(problem, constants=problem.constants | guess)
+        engine = tuned.posterior()
         start = np.concatenate([point[:-effects], np.zeros(effects)])
         (value,), (slope,) = engine.gradient(start[None])
-        if not np.isfinite(value):
+        if np.isfinite(value):
+            problem = tuned
+        else:  # A guess made far from the data overshoots, so climb in the old coordinates.
+            engine = problem.posterior()
             start, slope = point, engine.gradient(point[None])[1][0]
         if engine.dim <= _FEW_PARAMETERS:
             point = find_peak(engine.gradient, start).point
