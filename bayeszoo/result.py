@@ -140,13 +140,13 @@ class Fit(Result):
     def waic(self) -> scoring.Accuracy:
         return scoring.waic(self)
 
-    def criteria(self, at: str = "maximum") -> pd.Series:
+    def criteria(self, at: str = "maximum", *, loo: bool = True) -> pd.Series:
         """AIC, BIC, DIC, WAIC and LOOIC, on the deviance scale.
 
         AIC and BIC take the deviance at the "maximum" likelihood, or else its posterior "mean" or
-        "median", or its value at the "posterior_mean".
+        "median", or its value at the "posterior_mean". `loo=False` skips LOOIC, the slow one.
         """
-        return scoring.criteria(self, at)
+        return scoring.criteria(self, at, loo)
 
     def scores(self, leave_out: bool = False) -> scoring.Scores:
         """The pass over the pointwise log likelihood that the criteria share."""

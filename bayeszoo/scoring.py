@@ -169,10 +169,10 @@ def _weights(problem: Problem, size: int) -> tuple[Floats, Any]:
     return np.ones(size), slice(None)
 
 
-def criteria(fit: "Fit", at: str) -> pd.Series:
+def criteria(fit: "Fit", at: str, loo: bool = True) -> pd.Series:
     """AIC and BIC are blank for hierarchical models and bare programs: neither has a clear count."""
     require_choice("deviance", at, DEVIANCES)
-    looic, scores = -2 * fit.loo().elpd, fit.scores()
+    looic, scores = -2 * fit.loo().elpd if loo else math.nan, fit.scores()
     weight, _ = _weights(fit.problem, len(scores.pointwise.lppd))
     deviances = {
         "mean": -2 * scores.total.mean(),

@@ -29,3 +29,10 @@ def test_a_comparison_can_be_read_against_any_model():
     )
     with pytest.raises(bz.BayesZooError, match="Did you mean 'smoke'"):
         comparison.relative_to("smok")
+
+
+def test_criteria_can_skip_leave_one_out():
+    fit = bz.fit("logistic", "orings", "failure ~ temperature", seed=1)
+    quick, whole = fit.criteria(loo=False), fit.criteria()
+    assert math.isnan(quick["looic"]) and math.isfinite(whole["looic"])
+    assert quick.drop("looic").tolist() == pytest.approx(whole.drop("looic").tolist())
