@@ -6,12 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bayeszoo.errors import BayesZooError
+from bayeszoo.errors import BayesZooError, require_choice
+
+_SUFFIXES = {
+    "report": (".html", ".htm"),
+    "table": (".csv", ".md", ".tex"),
+    "picture": (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff"),
+}
 
 
-def writable(path: str | os.PathLike[str]) -> Path:
-    """The path to write, refused now if writing it is bound to fail."""
+def writable(path: str | os.PathLike[str], kind: str | None = None) -> Path:
+    """The path to write, refused now if writing it, or a `kind` of file to it, is bound to fail."""
     target = Path(path).expanduser()
+    if kind:
+        require_choice(f"{kind} suffix", target.suffix.lower(), _SUFFIXES[kind])
     if target.is_dir():
         raise BayesZooError(f"{target} is a folder. Give the name of a file.")
     if not target.parent.is_dir():

@@ -4,9 +4,11 @@ import functools
 import glob
 import os
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from bayeszoo.errors import DataError, suggest
@@ -14,18 +16,20 @@ from bayeszoo.reading.files import read_file
 from bayeszoo.reading.totals import drop_total_rows
 from bayeszoo.resources import DATA
 
-Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Mapping[str, Any] | list[Any]
 
 
 def load_data(
     source: Source, *, sheet: str | int | None = None, decimal: str | None = None
 ) -> pd.DataFrame:
-    """A DataFrame from a bundled name, a path, "-" for standard input, or a DataFrame.
+    """A DataFrame from a bundled name, a path, "-" for standard input, or data in memory.
 
     `sheet` picks a workbook's sheet by name, or by position from 0. `decimal` ("." or ",")
     settles numbers like 1.234 in a file that gives no other clue. Rows of totals are left out.
     A DataFrame is never changed. A bundled name wins over a file of that name: write "./name".
     """
+    if isinstance(source, Mapping | list | tuple | np.ndarray | pd.Series):
+        source = _as_frame(source)
     if isinstance(source, pd.DataFrame):
         return drop_total_rows(source.copy(deep=False))
     if not isinstance(source, str | os.PathLike):
@@ -58,6 +62,17 @@ def describe_dataset(name: str) -> dict[str, Any]:
             f"There is no bundled data set {name!r}. {suggest(name, _names(), len(_names()))}"
         )
     return {"name": name, "rows": len(_bundled(name)), **_record(name)}
+
+
+def _as_frame(values: Any) -> pd.DataFrame:
+    """A dict of columns, one row as a dict, a list of rows, or one column, which is called y."""
+    try:
+        if isinstance(values, Mapping):
+            return pd.DataFrame(values, index=None if any(map(np.ndim, values.values())) else [0])
+        frame = pd.DataFrame(values)
+    except ValueError as error:
+        raise DataError(f"The data do not form a table: {error}.") from None
+    return frame.set_axis(["y"], axis=1) if frame.columns.tolist() == [0] else frame
 
 
 def _require_file(name: str) -> None:

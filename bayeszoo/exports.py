@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayeszoo.atomic import replacing
+from bayeszoo.atomic import replacing, writable
 from bayeszoo.display import formatted
 from bayeszoo.errors import BayesZooError, require_choice
 
@@ -28,8 +28,7 @@ _LATEX = str.maketrans(
 
 def export_table(table: "pd.DataFrame | pd.Series[Any]", path: str | os.PathLike[str]) -> Path:
     """Write a table in the format that the suffix names: .csv, .md or .tex."""
-    suffix = Path(path).suffix.lower()
-    require_choice("table suffix", suffix, SUFFIXES)
+    suffix = writable(path, "table").suffix.lower()
     text = table_text(table, SUFFIXES[suffix])
     # Without the byte-order mark, Excel reads accents in the local code page.
     encoding = "utf-8-sig" if suffix == ".csv" and not text.isascii() else "utf-8"

@@ -110,7 +110,7 @@ def fit_problem(problem: Problem, settings: Settings) -> Fit:
 
         problem = replace(problem, outputs=outputs_of(problem.model.source, posterior.values))
     result = Fit(problem, settings, posterior)
-    if posterior.chains.route != "exact":
+    if posterior.route != "exact":
         for trouble in result.diagnostics.problems:
             warnings.warn(trouble, BayesZooWarning, stacklevel=3)
     return result

@@ -111,7 +111,7 @@ def posterior_mode(problem: Problem, joint: Engine) -> pd.DataFrame:
 
 
 def _mode(problem: Problem, joint: Engine) -> Peak:
-    start = np.zeros(joint.dim) if problem.start is None else problem.start
+    start = problem.start_for(joint)
     return find_peak(joint.gradient, start)
 
 

@@ -1,6 +1,7 @@
 """Drawing from a problem's posterior, and reading the outputs off the draws."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _PROBES = 3
 
 @dataclass(frozen=True)
 class Posterior:
+    """A sampler's draws."""
+
     chains: Chains
     values: Variables  # each shaped (all draws, *declared shape)
     engine_name: str
@@ -27,37 +30,63 @@ class Posterior:
     engine: Engine | None = field(default=None, repr=False)
 
     @property
+    def route(self) -> str:
+        return self.chains.route
+
+    @property
     def points(self) -> Floats:
         """The unconstrained draws, chain after chain."""
         return self.chains.points.reshape(-1, self.chains.points.shape[2])
+
+    def portable(self) -> "Posterior":
+        return Posterior(self.chains, self.values, self.engine_name, self.health)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Posterior, (self.chains, self.values, self.engine_name, self.health)
 
 
+class ExactPosterior(Posterior):
+    """Draws from a closed form. Stan is not needed until something asks for the points."""
+
+    route = "exact"
+
+    def __init__(self, problem: Problem, settings: Settings, drawn: Variables) -> None:
+        self._problem, self._chain_count, self._drawn = problem, settings.chains, drawn
+        names = [output.variable for output in problem.outputs]
+        if drawn.keys() >= set(names):
+            values = {name: drawn[name] for name in names}
+        else:
+            values = outputs_at(problem, self._prior, self.points)
+        engine_name = problem.request.engine.replace("auto", "embedded")
+        vars(self).update(values=values, engine_name=engine_name, health=None, engine=None)
+
+    @cached_property
+    def _prior(self) -> Engine:
+        return self._problem.prior()
+
+    @cached_property
+    def chains(self) -> Chains:  # type: ignore[override]
+        points = self._prior.unconstrain(self._drawn)
+        return Chains(points.reshape(self._chain_count, -1, points.shape[1]), route=self.route)
+
+
 def draw_posterior(problem: Problem, settings: Settings) -> Posterior:
-    exact = closed_form(problem) if settings.method == "auto" else None
-    engine, health = None, None
-    if exact:
-        writer = problem.prior()
+    if settings.method == "auto" and (exact := closed_form(problem)):
         drawn = exact.draw(settings.chains * settings.draws, np.random.default_rng(settings.seed))
-        points = writer.unconstrain(drawn).reshape(settings.chains, settings.draws, -1)
-        chains = Chains(points, route="exact")
-    else:
-        engine = problem.posterior()
-        if problem.improper:
-            _require_proper_posterior(problem, engine)
-        geometry = Geometry(problem.one_mode, problem.light_tails, problem.start)
-        chains, health = sample_checked(engine, settings, geometry)
-        # With every flag off, a declared model's outputs cost the same for any number of rows.
-        writer = engine if not problem.rows or problem.size < 1000 else problem.prior()
-    points = chains.points.reshape(-1, writer.dim)
+        return ExactPosterior(problem, settings, drawn)
+    engine = problem.posterior()
+    start = problem.start_for(engine)
+    if problem.improper:
+        _require_proper_posterior(problem, engine, start)
+    geometry = Geometry(problem.one_mode, problem.light_tails, start)
+    chains, health = sample_checked(engine, settings, geometry)
+    points = chains.points.reshape(-1, engine.dim)
     values = (
-        outputs_at(problem, writer, points)
+        outputs_at(problem, engine, points)
         if problem.rows
-        else writer.generate(points, settings.seed)
+        else engine.generate(points, settings.seed)
     )
-    return Posterior(chains, values, writer.name, health, engine)
+    return Posterior(chains, values, engine.name, health, engine)
 
 
 def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
@@ -69,7 +98,7 @@ def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
     names = [output.variable for output in problem.outputs]
 
     def generate(at: Floats) -> Variables:
-        found = engine.generate(at)
+        found = engine.generate(at, wanted=names)
         return {name: found[name] for name in names}
 
     if not problem.model.bundled or len(points) < 10 * (engine.dim + _PROBES):
@@ -88,8 +117,7 @@ def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
     return linear
 
 
-def _require_proper_posterior(problem: Problem, engine: Engine) -> None:
-    start = np.zeros(engine.dim) if problem.start is None else problem.start
+def _require_proper_posterior(problem: Problem, engine: Engine, start: Floats) -> None:
     if engine.dim <= MOST_DENSE and not find_peak(engine.gradient, start).converged:
         raise PriorError(
             f"These data do not pin down the posterior under the improper prior on "

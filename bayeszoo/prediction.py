@@ -28,19 +28,12 @@ def new_rows(problem: Problem, new: Any, scored: bool = False) -> tuple[NewRows,
     if new is None:
         assert problem.frame is not None
         return NewRows(problem), problem.frame.index
-    frame = load_data(_as_frame(new) if isinstance(new, dict) else new)
+    frame = load_data(new)
     rows = inputs_for(problem.model).encode(problem, frame, scored)
     for caution in rows.problem.cautions:
         warnings.warn(caution, BayesZooWarning, stacklevel=4)
     assert rows.problem.observations is not None
     return rows, frame.index[rows.problem.observations.kept]
-
-
-def _as_frame(columns: dict[Any, Any]) -> pd.DataFrame:
-    try:
-        return pd.DataFrame(columns, index=None if any(map(np.ndim, columns.values())) else [0])
-    except ValueError as error:
-        raise BayesZooError(f"The new data do not form a table: {error}.") from None
 
 
 def replay(rows: NewRows, points: Floats, kind: str, seed: int) -> Iterator[Floats]:

@@ -12,6 +12,7 @@ from bayeszoo.catalog import Model
 from bayeszoo.engines import bind
 from bayeszoo.engines.protocol import Engine
 from bayeszoo.engines.sharded import ShardedEngine
+from bayeszoo.programs.declarations import declared
 
 _FLAGS = ("prior_only", "pointwise", "predictive", "simulate")
 # Data that fit a hierarchical model's coordinates to its likelihood. Zero is the non-centred form.
@@ -80,7 +81,10 @@ class Problem:
     parameter_count: int | None = None  # for AIC and BIC; None where a count means nothing
     one_mode: bool = False
     light_tails: bool = False
-    start: Floats | None = None  # unconstrained, where zero is a poor place to begin
+    usual: dict[str, Any] = field(
+        default_factory=dict
+    )  # parameter values to start from; NaN if none
+    start: Floats | None = None  # an unconstrained point that is better still
 
     @property
     def size(self) -> int:
@@ -101,8 +105,8 @@ class Problem:
         if not self.rows:
             return self.constants
         switches = {flag: int(flags.get(flag, self.constants.get(flag, 0))) for flag in _FLAGS}
-        declared = self.model.declaration.get("data", {})
-        return {**declared, **self.constants, **self.rows, "N": self.size, **switches}
+        fixed = self.model.declaration.get("data", {})
+        return {**fixed, **self.constants, **self.rows, "N": self.size, **switches}
 
     def bind(self, **flags: bool) -> Engine:
         return bind(self.source, self.data(**flags), self.request.engine)
@@ -110,6 +114,17 @@ class Problem:
     def take(self, rows: slice | Array) -> "Problem":
         """The same model on some of the distinct rows."""
         return replace(self, rows={name: values[rows] for name, values in self.rows.items()})
+
+    def start_for(self, engine: Engine) -> Floats:
+        """Where to begin climbing. A usual value outside its prior's bounds is passed over."""
+        if self.start is not None or not self.usual:
+            return np.zeros(engine.dim) if self.start is None else self.start
+        names = [variable.name for variable in declared(self.source, "parameters")]
+        values = engine.generate(np.zeros((1, engine.dim)), wanted=names)
+        for name in self.usual.keys() & values.keys():
+            usual, (lower, upper) = self.usual[name], self.constants[f"{name}_prior"][:, 4:6].T
+            values[name] = np.where((lower < usual) & (usual < upper), usual, values[name])
+        return np.asarray(engine.unconstrain(values)[0])
 
     def without_data(self) -> "Problem":
         """The problem whose posterior is this one's prior, in coordinates that suit the prior."""

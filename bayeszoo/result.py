@@ -49,7 +49,7 @@ class Fit(Result):
     @property
     def route(self) -> str:
         """How the draws were made: exact, independence, curvature or nuts."""
-        return self.posterior.chains.route
+        return self.posterior.route
 
     @cached_property
     def diagnostics(self) -> Health:

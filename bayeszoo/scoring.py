@@ -11,7 +11,7 @@ import pandas as pd
 from bayeszoo.arrays import Floats
 from bayeszoo.errors import BayesZooError, ModelError, require_choice
 from bayeszoo.executors import run_all
-from bayeszoo.numerics.criteria import Pointwise, score_pointwise, total_and_error
+from bayeszoo.numerics.criteria import Pointwise, pareto_limit, score_pointwise, total_and_error
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.posterior import draw_posterior
 from bayeszoo.problem import Problem
@@ -106,11 +106,8 @@ def _score_part(problem: Problem, shared: tuple[Floats, bool, float]) -> Scores:
 
 def loo(fit: "Fit", refit: bool, **executing: Any) -> Accuracy:
     found = fit.scores(leave_out=True).pointwise
-    # Ties among the largest weights can defeat PSIS. WAIC stands in, and the row counts as unsafe.
-    failed = np.isnan(found.elpd_loo)
-    elpd = np.where(failed, found.lppd - found.variance, found.elpd_loo)
-    shapes = np.where(failed, np.inf, found.pareto_k)
-    limit = min(0.7, 1 - 1 / math.log10(len(fit.posterior.points)))
+    elpd, shapes = found.elpd_loo.copy(), found.pareto_k.copy()
+    limit = pareto_limit(len(fit.posterior.points))
     unsafe, notes = np.flatnonzero(shapes > limit), []
     if refit and len(unsafe):
         if not fit.problem.rows or len(unsafe) > MOST_REFITS:

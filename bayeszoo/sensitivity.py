@@ -158,6 +158,8 @@ def _stretched(problem: Problem, scale: float, alone: bool) -> Problem:
             chosen = tested[name] if tested else range(len(value))
             rows = enumerate(decode(value))
             changed[name] = encode(p.stretched(scale) if at in chosen else p for at, p in rows)
+        elif name.endswith("_constant") and tested and name in tested:
+            changed[name] = value * scale
         elif name.endswith("concentration"):
             changed[name] = np.asarray(value) / scale**2
     return replace(problem, constants=problem.constants | changed, cautions=[], unused_priors={})

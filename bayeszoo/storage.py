@@ -42,7 +42,7 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> Path:
     origins = tuple((Path(file).name, line) for file, line in fit.problem.model.origins)
     problem = replace(fit.problem, model=replace(fit.problem.model, origins=origins))
     arrays: dict[str, Array] = {}
-    packed = _pack([problem, fit.settings, replace(fit.posterior, engine=None)], arrays)
+    packed = _pack([problem, fit.settings, fit.posterior.portable()], arrays)
     arrays["document"] = np.frombuffer(json.dumps(packed).encode(), dtype=np.uint8)
     tree = fit.full_tree(_MOST_POINTWISE)
     about = {"format": FORMAT, "version": bayeszoo.__version__, "sha256": _checksum(arrays)}

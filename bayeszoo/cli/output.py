@@ -66,9 +66,9 @@ def _plain(result: Any) -> Any:
 def require_writable(arguments: Namespace) -> None:
     """Refuse a bad output path before any work is done."""
     given = vars(arguments)
-    paths = [given.get(name) for name in ("save", "report", "table")]
-    paths += [path for _, path in _plots(arguments)]
-    targets = [writable(path).resolve() for path in paths if path]
+    paths = [(given.get("save"), None), *((given.get(kind), kind) for kind in ("report", "table"))]
+    paths += [(path, "picture") for _, path in _plots(arguments)]
+    targets = [writable(path, kind).resolve() for path, kind in paths if path]
     named = [given.get(name) for name in ("data", "fit", "model", "items")]
     inputs = [
         name for item in named for name in (item if isinstance(item, list) else [item]) if name

@@ -23,7 +23,7 @@ class Marginal:
 @dataclass(frozen=True)
 class ClosedForm:
     log_z: float  # meaningless if a prior is improper
-    draw: Callable[[int, np.random.Generator], Variables]  # the parameters block
+    draw: Callable[[int, np.random.Generator], Variables]  # the parameters, and any outputs at hand
     marginals: dict[str, Marginal] = field(default_factory=dict)  # by summary name
     # The posterior in the spelling of `priors`, where it can serve as the next fit's prior.
     as_priors: dict[str, str] | None = None

@@ -32,7 +32,8 @@ def solve(problem: Problem) -> ClosedForm | None:
     def draw(size: int, rng: np.random.Generator) -> Variables:
         sigma = np.sqrt(rate / rng.gamma(shape, size=(size, 1)))
         noise = rng.standard_normal((size, len(centre))) @ factor.T
-        return {"sigma": sigma, "theta": centre + sigma * noise}
+        theta = centre + sigma * noise
+        return {"sigma": sigma, "theta": theta, "beta": theta @ constants["basis"].T}
 
     log_volume = (
         np.log(np.abs(np.diag(factor))).sum() - np.log(constants["theta_prior"][tied, 2]).sum()

@@ -7,7 +7,7 @@ a call and reports draws only on the constrained scale.
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -77,7 +77,7 @@ class CmdStanEngine:
     def unconstrain(self, parameters: Mapping[str, Floats]) -> Floats:
         return self._transforms.unconstrain(parameters)
 
-    def generate(self, points: Floats, seed: int = 1) -> Variables:
+    def generate(self, points: Floats, seed: int = 1, wanted: Collection[str] = ()) -> Variables:
         if not len(self._checked(points)):
             one = self.generate(np.ones((1, self.dim)), seed)
             return {name: values[:0] for name, values in one.items()}

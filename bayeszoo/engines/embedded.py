@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -16,6 +16,7 @@ from bayeszoo.engines.batches import c_function, call_on_rows
 from bayeszoo.engines.embedded_nuts import run_nuts
 from bayeszoo.engines.protocol import Chains, Nuts, StanData, Variables
 from bayeszoo.errors import DataError, EngineError, ModelError, UnsupportedError
+from bayeszoo.programs.declarations import declared
 from bayeszoo.programs.source import append_to_block, without_blocks
 
 _LIBRARY = str(stanli._runtime_lib_path())
@@ -34,7 +35,6 @@ class EmbeddedEngine:
     name = "embedded"
 
     def __init__(self, source: str, data: StanData) -> None:
-        compile_program(source)
         self._source = source
         self._json = orjson.dumps(
             {name: _encodable(value) for name, value in data.items()},
@@ -59,16 +59,21 @@ class EmbeddedEngine:
     def unconstrain(self, parameters: Mapping[str, Floats]) -> Floats:
         columns = [
             np.reshape(parameters[name], (-1, math.prod(shape)))[:, np.argsort(order)]
-            for name, (shape, _, order) in _layout(self._transforms, False).items()
+            for name, (shape, _, order) in _layout(self._density, False).items()
         ]
         values = np.ascontiguousarray(np.hstack(columns), dtype=float)
         points = np.empty((len(values), self.dim))
         unconstrain = c_function(_LIBRARY, "bs_param_unconstrain")
-        if call_on_rows(unconstrain, self._transforms.model, values, points, None).any():
+        if call_on_rows(
+            unconstrain, self._density.model, values, points, None, parallel=False
+        ).any():
             raise EngineError("Some parameter values break the program's constraints.")
         return points
 
-    def generate(self, points: Floats, seed: int = 1) -> Variables:
+    def generate(self, points: Floats, seed: int = 1, wanted: Collection[str] = ()) -> Variables:
+        later = {one.name for one in declared(self._source, "generated quantities")}
+        if wanted and later.isdisjoint(wanted):
+            return self._write(self._density, points, self._density.new_rng(1))
         variables = self._write(self._outputs, points, self._outputs.new_rng(seed % 2**32))
         failed = variables.pop(_SENTINEL) != 1
         if failed.any():

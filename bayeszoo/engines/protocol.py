@@ -1,6 +1,6 @@
 """What the rest of the package asks of Stan."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
@@ -65,8 +65,11 @@ class Engine(Protocol):
     def unconstrain(self, parameters: Mapping[str, Floats]) -> Floats:
         """The inverse of `constrain`. Other variables are ignored."""
 
-    def generate(self, points: Floats, seed: int = 1) -> Variables:
-        """Parameters, transformed parameters and generated quantities."""
+    def generate(self, points: Floats, seed: int = 1, wanted: Collection[str] = ()) -> Variables:
+        """Parameters, transformed parameters and generated quantities.
+
+        If any are `wanted`, the rest may be left out.
+        """
 
     def sample(self, settings: Nuts) -> Chains:
         """Run NUTS."""

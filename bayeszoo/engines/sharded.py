@@ -1,6 +1,6 @@
 """A posterior over many rows, evaluated a shard of rows at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -35,8 +35,8 @@ class ShardedEngine:
     def unconstrain(self, parameters: Mapping[str, Floats]) -> Floats:
         return self._prior.unconstrain(parameters)
 
-    def generate(self, points: Floats, seed: int = 1) -> Variables:
-        return self._prior.generate(points, seed)
+    def generate(self, points: Floats, seed: int = 1, wanted: Collection[str] = ()) -> Variables:
+        return self._prior.generate(points, seed, wanted)
 
     def sample(self, settings: Nuts) -> Chains:
         return self._whole().sample(settings)

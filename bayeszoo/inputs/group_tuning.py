@@ -21,7 +21,7 @@ _FEW_PARAMETERS = 60
 def tune_groups(problem: Problem, scale: float) -> Problem:
     """The same posterior in better coordinates. `scale` is a usual size for the linear predictor."""
     effects = problem.constants["U"]
-    point = np.zeros(problem.prior().dim) if problem.start is None else problem.start
+    point = problem.start_for(problem.prior())
     for _ in range(_ROUNDS):
         guess = _quadratic_guess(problem, point, 1e-3 * scale)
         if not all(np.isfinite(values).all() for values in guess.values()):

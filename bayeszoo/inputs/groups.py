@@ -21,7 +21,7 @@ from bayeszoo.reading.columns import as_factor
 
 MOST_EFFECTS = 50_000
 MOST_VARYING = 8
-_DEFAULT_LKJ = 2.0
+_DEFAULT_LKJ = 1.0
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
             "predictors": sides,
             "players": players,
             "league": league,
+            "tested": {name: [0] for name in ("scale_prior", "scale_constant", "home_prior")},
         },
         categories=["win", "tie", "loss"] if ties else ["win", "loss"],
         parameter_count=count if len(players) <= _MOST_MAXIMISED else None,

@@ -109,7 +109,10 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
             "terms": coefficients.design.terms,
             "groups": [group.levels for group in groups],
             # What sensitivity() widens. Models that are compared usually share the rest.
-            "tested": {"theta_prior": coefficients.slopes, "spread_prior": [*range(constants["Q"])]},
+            "tested": {
+                "theta_prior": coefficients.slopes,
+                "spread_prior": [*range(constants["Q"])],
+            },
             "choices": response.choices,
             "predictors": formula.columns(with_response=False),
         },
@@ -117,8 +120,8 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         parameter_count=None if groups else count,
         one_mode=one_mode,
         light_tails=not groups,
+        usual=_usual_values(model, coefficients, stan_rows["Z"], scales["sd"]),
     )
-    problem = _with_start(problem, coefficients, scales["sd"])
     return tune_groups(problem, defaults.slope_scale) if groups else problem
 
 
@@ -282,19 +285,12 @@ def _coefficient_outputs(kind: str, design: Design, response: Response) -> list[
     return [Output("beta", labels, {"category": others, "term": design.names})]
 
 
-def _with_start(problem: Problem, coefficients: Coefficients, sd: float) -> Problem:
-    """Begin at the default priors' centres and the outcome's scale, where those are far from zero."""
-    constants = problem.constants
-    centres = constants["theta_prior"][:, 1] * coefficients.default
-    if not centres.any() and sd == 1 and not constants["G"]:
-        return problem
-    engine = problem.prior()
-    values = engine.constrain(np.zeros((1, engine.dim)))
-    usual = dict.fromkeys(problem.model.declaration.get("priors", {}), sd)
-    usual["spread"] = sd / 2 / np.abs(problem.rows["Z"]).mean(axis=0)
-    for name in usual.keys() & values.keys():
-        lower, upper = constants[f"{name}_prior"][:, 4:6].T
-        values[name] = np.where((lower == 0) & np.isinf(upper), usual[name], values[name])
-    if "theta" in values:
-        values["theta"] = np.where(coefficients.default, centres, values["theta"])
-    return replace(problem, start=engine.unconstrain(values)[0])
+def _usual_values(
+    model: Model, coefficients: Coefficients, varying: Floats, sd: float
+) -> dict[str, Any]:
+    """The default priors' centres and the outcome's scale, unless zero is as good a start."""
+    centres = np.where(coefficients.default, encode_priors(coefficients.priors)[:, 1], np.nan)
+    if not np.nan_to_num(centres).any() and sd == 1 and not varying.size:
+        return {}
+    others = dict.fromkeys(model.declaration.get("priors", {}), sd)
+    return others | {"theta": centres, "spread": sd / 2 / np.abs(varying).mean(axis=0)}

@@ -70,7 +70,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     constants = {key: value for one in parameters for key, value in one.data.items()}
     heavy = any(prior.family.heavy_tailed for one in parameters for prior in one.priors)
     continuous = kind in ("real", "positive")
-    problem = Problem(
+    return Problem(
         model,
         request,
         constants | response.constants | {"G": max(1, len(groups))},
@@ -93,8 +93,8 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         parameter_count=sum(one.count for one in parameters),
         one_mode=model.declaration.get("one_mode", False) and not heavy,
         light_tails=True,
+        usual=_usual_values(model, scales),
     )
-    return _with_start(problem, scales)
 
 
 def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
@@ -218,16 +218,7 @@ def _moments(y: Floats, weight: Floats) -> dict[str, float]:
     return {"mean": mean, "sd": sd, "half_variance": sd**2 / 2}
 
 
-def _with_start(problem: Problem, scales: Mapping[str, float]) -> Problem:
-    """Begin each parameter at the scale that its `start` names, where its bounds allow that."""
-    entries = problem.model.declaration.get("priors", {})
-    starts = {name: scales.get(entry.get("start"), math.nan) for name, entry in entries.items()}
-    if not any(map(math.isfinite, starts.values())):
-        return problem
-    engine = problem.prior()
-    values = engine.constrain(np.zeros((1, engine.dim)))
-    for name in starts.keys() & values.keys():
-        if math.isfinite(start := starts[name]):
-            lower, upper = problem.constants[f"{name}_prior"][:, 4:6].T
-            values[name] = np.where((lower < start) & (start < upper), start, values[name])
-    return replace(problem, start=engine.unconstrain(values)[0])
+def _usual_values(model: Model, scales: Mapping[str, float]) -> dict[str, float]:
+    """Each parameter begins at the scale that its `start` names."""
+    entries = model.declaration.get("priors", {}).items()
+    return {name: scales[one["start"]] for name, one in entries if one.get("start") in scales}

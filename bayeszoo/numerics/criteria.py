@@ -31,10 +31,17 @@ def score_pointwise(log_lik: Floats, leave_out: bool, r_eff: float = 1.0) -> Poi
                 try:
                     elpd[at], shape[at], _ = array_stats.loo(row[None], r_eff=r_eff)
                 except ValueError:  # the largest weights are all equal, so none needs smoothing
-                    elpd[at], shape[at] = -log_mean_exp(-row), 0.0
+                    shape[at] = 0.0
+                if np.isnan(elpd[at]):  # ties defeated the smoothing
+                    elpd[at] = -log_mean_exp(-row)
         # Weights that hardly vary are safe, whatever shape is fitted to their rounding errors.
         shape = np.where(top - log_lik.min(axis=1) < 0.1, np.fmin(shape, 0), shape)
     return Pointwise(lppd, log_lik.var(axis=1, ddof=1), elpd, np.nan_to_num(shape, nan=np.inf))
+
+
+def pareto_limit(draws: int) -> float:
+    """The Pareto k above which PSIS cannot be trusted (Vehtari et al. 2024)."""
+    return min(0.7, 1 - 1 / float(np.log10(draws)))
 
 
 def total_and_error(pointwise: Floats, frequency: Floats) -> tuple[float, float]:

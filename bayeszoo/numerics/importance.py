@@ -68,7 +68,9 @@ def weighted_estimate(log_weights: Floats) -> Evidence:
     found = Evidence(log_z, math.sqrt(replicate_variance(weights)), "importance")
     if weights.max() > _HEAVY_WEIGHT:
         smoothed, shape = smooth(log_weights.ravel())
-        found = replace(found, log_z=log_mean_exp(smoothed))
+        # A tail that ends is not the kind that smoothing assumes, and would be biased by it.
+        if shape > 0:
+            found = replace(found, log_z=log_mean_exp(smoothed))
         if shape > PARETO_LIMIT:
             return found.doubting(
                 f"The weights are heavy-tailed (Pareto k is {shape:.2f}, above {PARETO_LIMIT}).",

@@ -32,8 +32,6 @@ __all__ = ["kinds", "plot"]
 
 Plots = dict[str, Callable[..., Figure]]
 
-_SUFFIXES = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff")
-
 
 def kinds(result: Result) -> list[str]:
     """The plots that suit a result. The first is the default."""
@@ -57,7 +55,7 @@ def plot(
     for option in options:
         require_choice(f"{kind} plot option", option, taken)
     if path is not None:
-        require_choice("picture suffix", writable(path).suffix.lower(), _SUFFIXES)
+        writable(path, "picture")
     with canvas.styled():
         figure = plots[kind](result, **options)
         if path is not None:

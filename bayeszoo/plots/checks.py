@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from bayeszoo.arrays import Array, Floats
 from bayeszoo.errors import listing, require_choice
+from bayeszoo.numerics.criteria import pareto_limit
 from bayeszoo.plots import canvas, marks
 from bayeszoo.prediction import replay
 from bayeszoo.problem import NewRows, Problem
@@ -227,7 +228,7 @@ def pareto_k(fit: "Fit") -> Figure:
     shapes, seen = fit.loo().pareto_k, fit.problem.observations
     assert shapes is not None
     numbers = 1 + (seen.kept if seen and fit.problem.rows else np.arange(len(shapes)))
-    limit = min(0.7, 1 - 1 / np.log10(len(fit.posterior.points)))
+    limit = pareto_limit(len(fit.posterior.points))
     worst = np.argsort(-shapes)
     shown = np.union1d(
         worst[: _MOST_OBSERVATIONS // 10], marks.spaced(len(shapes), _MOST_OBSERVATIONS)

@@ -1,6 +1,7 @@
 """The variables that a Stan program declares."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from bayeszoo.programs.statements import Statement, statements
 from bayeszoo.programs.tokens import Tokens, closing, find, spell, split, text_at
@@ -46,6 +47,7 @@ class Declaration:
         return tuple(bound for bound in (self.lower, self.upper) if bound is not None)
 
 
+@lru_cache(maxsize=128)
 def declared(source: str, block: str) -> list[Declaration]:
     """The top-level variables of a block, in order."""
     return [one for statement in statements(source, block) for one in declarations(statement)]

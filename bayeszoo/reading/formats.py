@@ -19,7 +19,7 @@ MOST_BYTES = 2 * 10**9
 
 def read_workbook(content: bytes, sheet: str | int | None, decimal: str | None) -> pd.DataFrame:
     """One sheet of an xlsx file. Formulas give the values last saved with them."""
-    openpyxl = _extra("openpyxl", "excel")
+    openpyxl = _extra("openpyxl")
     members = zipfile.ZipFile(io.BytesIO(content)).infolist()
     if not any(member.filename.startswith("xl/") for member in members):
         raise DataError("It is an archive but not an xlsx file. Unpack it, or save it as xlsx.")
@@ -41,7 +41,7 @@ def read_workbook(content: bytes, sheet: str | int | None, decimal: str | None) 
 
 def read_parquet(content: bytes) -> pd.DataFrame:
     """A Parquet file. An index that pandas saved under a name becomes a column."""
-    _extra("pyarrow", "parquet")
+    _extra("pyarrow")
     frame = pd.read_parquet(io.BytesIO(content))
     named = [name for name in frame.index.names if name is not None and name not in frame]
     return frame.reset_index(named).reset_index(drop=True)
@@ -54,7 +54,7 @@ def read_stata(content: bytes) -> pd.DataFrame:
 
 def read_spss(content: bytes) -> pd.DataFrame:
     """An SPSS file, with value labels as levels and declared missing values as missing."""
-    frame, details = _extra("pyreadstat", "spss").read_sav(io.BytesIO(content))
+    frame, details = _extra("pyreadstat").read_sav(io.BytesIO(content))
     for name, labels in details.variable_value_labels.items():
         codes = sorted(frame[name].dropna().unique())
         if any(code in labels for code in codes):
@@ -95,8 +95,10 @@ def _sheet(pages: list[Any], wanted: str | int | None) -> Any:
     raise DataError(f"It has no sheet {wanted!r}. {suggest(wanted, titles)}")
 
 
-def _extra(module: str, extra: str) -> ModuleType:
+def _extra(module: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise DataError(f"It needs {module}. Run: pip install 'bayeszoo[{extra}]'") from error
+        raise DataError(
+            f"It needs {module}. Run: pip install {module.partition('.')[0]}"
+        ) from error

@@ -50,6 +50,8 @@ def _attempts(
 
     normal, starts = _survey(engine, settings.chains, geometry, rng)
     curvature = normal.factor if normal and normal.factor.ndim == 2 else None
+    if starts is None and geometry.start is not None and geometry.start.any():
+        starts = geometry.start
     full = Nuts(settings.chains, settings.draws, _FULL_WARMUP, int(rng.integers(2**31)), starts)
     if normal is not None:
         known = geometry.one_mode and geometry.light_tails and settings.method == "auto"
@@ -67,7 +69,8 @@ def _attempts(
             pass  # Full adaptation meets any real fault again, and reports it.
         full = replace(full, target_acceptance=_CAUTIOUS)
     yield (attempt := run(full, "nuts"))
-    if attempt[1].divergences:
+    # Smaller steps cure a few divergences. On a posterior that is badly wrong they only cost time.
+    if 0 < attempt[1].divergences < attempt[1].draws / 50:
         yield run(replace(full, target_acceptance=0.99), "nuts")
 
 
@@ -78,7 +81,7 @@ def _survey(
     start = np.zeros(engine.dim) if geometry.start is None else geometry.start
     if geometry.one_mode:
         normal = at_peak(engine, start)
-        return (widened(engine, normal, rng), None) if normal else (None, geometry.start)
+        return (widened(engine, normal, rng), None) if normal else (None, None)
     peaks = distinct_peaks(engine, start, rng) if engine.dim <= MOST_DENSE else []
     if len(peaks) == 1:
         normal = widened(engine, Normal(peaks[0].point, peaks[0].factor), rng)
@@ -86,7 +89,7 @@ def _survey(
         return normal if normal.misfit < _MOST_MISFIT_EACH * engine.dim else None, None
     # Chains that start on different modes and cannot cross between them fail R-hat, as they should.
     starts = [peaks[chain % len(peaks)].point for chain in range(chains)] if peaks else None
-    return None, np.array(starts) if starts else geometry.start
+    return None, np.array(starts) if starts else None
 
 
 def _starts(engine: Engine, normal: Normal, chains: int, rng: np.random.Generator) -> Floats:

@@ -104,8 +104,7 @@ class SampledSubmodels(Submodels):
 
     @cached_property
     def _start(self) -> Floats:
-        start = self.problem.start
-        return np.zeros(len(self.coordinates)) if start is None else start
+        return self.problem.start_for(self.engine)
 
     @cached_property
     def _largest(self) -> tuple[Floats, Floats]:

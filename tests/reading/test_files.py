@@ -195,7 +195,7 @@ def test_size_limit(load, monkeypatch):
 
 def test_a_missing_extra_gets_an_install_hint(load, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(DataError, match=r"bayeszoo\[excel\]"):
+    with pytest.raises(DataError, match=r"pip install openpyxl"):
         load(SAME["xlsx"])
 
 

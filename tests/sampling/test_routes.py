@@ -1,0 +1,78 @@
+"""Posteriors built to defeat the fast routes must still come out right, or be flagged."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import grid_integral
+from scipy import special, stats
+
+import bayeszoo as bz
+from bayeszoo.engines import bind
+from bayeszoo.fitting import prepare
+from bayeszoo.sampling import Geometry, Settings, sample_checked
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayeszoo.BayesZooWarning")
+TRUSTING = Geometry(one_mode=True, light_tails=True)
+
+
+def run(parameters, model, geometry=TRUSTING):
+    engine = bind(f"parameters {{ {parameters} }} model {{ {model} }}", {})
+    return sample_checked(engine, Settings(seed=1), geometry)
+
+
+def test_a_near_normal_posterior_takes_the_independence_sampler_however_it_is_scaled():
+    chains, health = run(
+        "real a; real b;", "a ~ normal(1e4, 1e-4); b ~ normal(1e8 * (a - 1e4), 1e2);"
+    )
+    assert chains.route == "independence"
+    assert health.ess > 3000
+    assert chains.points.std(axis=(0, 1)) == pytest.approx([1e-4, 1e4], rel=0.05)
+
+
+def test_heavy_tails_send_it_back_to_nuts():
+    chains, _ = run("vector[6] a;", "a ~ student_t(2, 0, 1);")
+    assert chains.route != "independence"
+    assert np.mean(np.abs(chains.points) > 4) == pytest.approx(2 * stats.t.sf(4, 2), rel=0.25)
+
+
+def test_a_funnel_goes_to_full_adaptation_and_is_flagged():
+    chains, health = run("real v; vector[9] x;", "v ~ normal(0, 3); x ~ normal(0, exp(v / 2));")
+    assert chains.route == "nuts"
+    assert health.problems
+
+
+def test_separate_modes_are_found_and_flagged():
+    model = "target += log_mix(0.5, normal_lpdf(a | -1, 0.05), normal_lpdf(a | 5, 0.05));"
+    _, health = run("real a;", model, Geometry())
+    assert "several modes" in health.problems[0]
+
+
+@pytest.mark.parametrize(
+    ("prior", "density", "reach"),
+    [("normal(0, 10)", stats.norm(0, 10), 60), ("student_t(3, 0, 1)", stats.t(3), 600)],
+)
+def test_separation_under_wide_and_heavy_priors_matches_quadrature(prior, density, reach):
+    rows = pd.DataFrame({"x": [-2.0, -1, 1, 2], "y": [0, 0, 1, 1]})
+    fit = bz.fit("logistic", rows, "y ~ x - 1", priors={"x": prior}, seed=1)
+
+    def joint(b):
+        return density.logpdf(b[:, 0]) + 2 * special.log_expit(b * [1, 2]).sum(axis=1)
+
+    log_z, _, mesh, values = grid_integral(joint, [0], [reach], 60_001)
+    shares = np.interp(
+        fit.draws.x.quantile([0.05, 0.5, 0.95]), mesh[:, 0], special.softmax(values).cumsum()
+    )
+    np.testing.assert_allclose(shares, [0.05, 0.5, 0.95], atol=0.03)
+    assert fit.evidence().log_z == pytest.approx(log_z, abs=4 * fit.evidence().mcse)
+
+
+def test_shards_add_up_to_the_whole():
+    rng = np.random.default_rng(1)
+    rows = pd.DataFrame({"x": rng.normal(size=30_000), "y": rng.integers(0, 2, 30_000)})
+    problem = prepare("logistic", rows, "y ~ x")
+    points = rng.normal(size=(9, 2))
+    assert type(problem.posterior()) is not type(problem.bind())
+    for sharded, whole in zip(
+        problem.posterior().gradient(points), problem.bind().gradient(points), strict=True
+    ):
+        np.testing.assert_allclose(sharded, whole, rtol=1e-10)
