@@ -8,7 +8,7 @@ import bayeszoo as bz
 
 def run(seed: int = 1) -> dict[str, Any]:
     priors = dict.fromkeys(["Intercept", "beta"], "normal(0, 10)")
-    fit = bz.fit("multinomial", "hsb2", "prog ~ ses + write", priors=priors, draws=3000, seed=seed)
+    fit = bz.fit("multinomial", "hsb2", "prog ~ ses + write", priors=priors, draws=4500, seed=seed)
     terms = ["intercept", "ses middle", "ses high", "write"]
     names = [f"{programme} {term}" for programme in ("general", "vocational") for term in terms]
     summary = fit.summary().set_axis(names)

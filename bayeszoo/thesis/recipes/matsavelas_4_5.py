@@ -11,7 +11,7 @@ def run(seed: int = 1) -> dict[str, Any]:
     priors = dict.fromkeys(["Intercept", "beta"], "normal(0, 1)")
 
     def compare(data: Any) -> bz.Comparison:
-        return bz.compare_formulas("logistic", data, formulas, priors=priors, seed=seed)
+        return bz.compare_formulas("logistic", data, formulas, priors=priors, draws=2000, seed=seed)
 
     births = bz.load_data("birthwt")
     numbered = compare(births.assign(race=births["race"].cat.codes + 1))

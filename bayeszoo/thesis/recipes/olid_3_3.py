@@ -12,7 +12,7 @@ def run(seed: int = 1) -> dict[str, Any]:
     def analyse(data: pd.DataFrame, variance: float) -> tuple[bz.Fit, pd.DataFrame]:
         sd = variance**0.5
         priors = {"Intercept": f"normal(6, {sd})", "beta": f"normal(1, {sd})", "sigma": "jeffreys"}
-        fit = bz.fit("linear", data, "rooms ~ poverty", priors=priors, draws=2500, seed=seed)
+        fit = bz.fit("linear", data, "rooms ~ poverty", priors=priors, draws=3500, seed=seed)
         return fit, fit.summary().set_axis(["intercept", "slope", "sigma"])
 
     fit, stated = analyse(stand_ins.olid_sample(), 0.02)
