@@ -17,6 +17,7 @@ from bayeszoo.catalog import Model, load_model, model_paths
 from bayeszoo.display import Result, Section
 from bayeszoo.engines import check_syntax
 from bayeszoo.errors import BayesZooError, EvidenceError, ModelError
+from bayeszoo.evidence import missing_constant
 from bayeszoo.fitting import fit_problem, prepare
 from bayeszoo.programs.review import review
 from bayeszoo.programs.source import Program
@@ -62,6 +63,10 @@ def new_model(name: str, folder: str | os.PathLike[str] = ".") -> list[Path]:
     for path in paths:
         if path.exists():
             raise ModelError(f"{path} exists already. Choose another name, or move it.")
+    try:
+        paths[0].parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ModelError(f"Could not make the folder {folder}: {error.strerror}.") from None
     for path in paths:
         with replacing(path) as scratch:
             scratch.write_bytes((MODELS / "template" / f"model{path.suffix}").read_bytes())
@@ -86,12 +91,13 @@ def check_model(
     if not given or blockers["fitting"]:
         return Check(found.name, blockers, ran=False)
     with warnings.catch_warnings(action="ignore"):
-        arguments = {**given, **options}
-        fit = _try(
-            blockers["fitting"],
-            lambda: fit_problem(prepare(found, **arguments), Settings(1)),
-            found,
-        )
+        problem = _try(blockers["fitting"], partial(prepare, found, **{**given, **options}), found)
+        if problem and problem.rows:
+            _try(blockers["evidence"], partial(missing_constant, problem, 1), found)
+        # A missing prior can leave the posterior improper, and the sampler running for minutes.
+        if not problem or (problem.rows and blockers["evidence"]):
+            return Check(found.name, blockers, ran=False)
+        fit = _try(blockers["fitting"], partial(fit_problem, problem, Settings(1)), found)
         trials = {"evidence": _evidence, "loo": _loo, "prediction": _prediction}
         for ability, trial in trials.items():
             if fit and not blockers[ability]:

@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 
 FOLDERS_VARIABLE = "BAYESZOO_MODELS"
 INCLUDE_FOLDERS = (MODELS / "include", MODELS)
+_OTHER_NAMES = {
+    **dict.fromkeys(("binomial", "bernoulli", "logit"), "logistic"),
+    **dict.fromkeys(("gaussian", "lm"), "linear"),
+    **dict.fromkeys(("polr", "cumulative"), "ordinal"),
+    "categorical": "multinomial",
+}
 _KEYS = {
     **dict.fromkeys(("title", "description", "reference", "inputs", "response"), str),
     **dict.fromkeys(("ratio", "exact", "prior_mass"), str),
@@ -76,9 +82,17 @@ def locate(model: str | os.PathLike[str]) -> Path:
         return Path(text).expanduser()
     paths = model_paths()
     name = text if text in paths else text.lower().replace("-", "_")
-    if name not in paths:
-        raise ModelError(f"Unknown model {text!r}. {suggest(name, paths, 30)}")
-    return paths[name]
+    if name in paths:
+        return paths[name]
+    if "~" in text:
+        advice = "The order is model, data, formula."
+    elif name in _OTHER_NAMES:
+        advice = f"Here it is called {_OTHER_NAMES[name]!r}."
+    elif text.isidentifier() and Path(f"{text}.stan").is_file():
+        advice = f"Write {text}.stan, or put its folder in {FOLDERS_VARIABLE}."
+    else:
+        advice = suggest(name, paths, 30)
+    raise ModelError(f"Unknown model {text!r}. {advice}")
 
 
 def load_model(model: str | os.PathLike[str]) -> Model:

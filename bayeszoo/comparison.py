@@ -122,9 +122,10 @@ class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
         for name, fit in self.fits.items():
             for key, text in fit.priors.items():
                 users.setdefault(f"{key} ~ {text}", []).append(name)
+        alike = len({str(fit.problem.request.priors) for fit in self.fits.values()}) == 1
         keys = [line.partition(" ~ ")[0] for line in users]
         return [
-            line + f", in {listing(names, 3)}" * (keys.count(key) > 1)
+            line + f", in {listing(names, 3)}" * (keys.count(key) > 1 or not alike)
             for key, (line, names) in zip(keys, users.items(), strict=True)
         ] or ["as written in the programs"]
 
@@ -172,8 +173,8 @@ class _Scored:
 
 
 def compare(
-    fits: Mapping[str, Fit] | Sequence[Fit],
-    *,
+    fits: Mapping[str, Fit] | Sequence[Fit] | Fit,
+    *more: Fit,
     prior: Mapping[str, float] | Sequence[float] | None = None,
     scale: str = "kass_raftery",
     **executing: Any,
@@ -183,7 +184,7 @@ def compare(
     `prior` gives prior model probabilities, equal by default. `scale` words the Bayes factors:
     "kass_raftery" or "jeffreys". `workers` or `executor` choose where the scoring runs.
     """
-    named = comparability.named_fits(fits)
+    named = comparability.named_fits([fits, *more] if more else fits)
     strength(0, scale)
     log_prior = comparability.log_prior(prior, list(named))
     notes = comparability.require_same_observations(named)

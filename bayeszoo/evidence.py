@@ -29,6 +29,7 @@ _FROM_DRAWS: dict[str, Estimator] = {
     "chib": chib,
 }
 METHODS = ("exact", "bridge", "importance", "laplace", "laplace_metropolis", "chib")
+_NOTHING = Evidence(0.0, 0.0, "")
 
 
 def estimate_evidence(
@@ -47,7 +48,7 @@ def estimate_evidence(
         raise EvidenceError("This model has no closed form under these priors. Use method='auto'.")
     with problem.model.locating():
         missing = (
-            Evidence(0.0, 0.0, "") if assume_normalised else _missing_constant(fit, target_error)
+            _NOTHING if assume_normalised else missing_constant(problem, fit.seed, target_error)
         )
     found = _estimate(fit, "bridge" if method == "auto" else method, target_error)
     found = replace(
@@ -92,17 +93,17 @@ def _doubts_about_draws(fit: "Fit") -> list[str]:
     ]
 
 
-def _missing_constant(fit: "Fit", target_error: float | None) -> Evidence:
+def missing_constant(problem: Problem, seed: int, target_error: float | None = None) -> Evidence:
     """What must be added because the program's prior does not integrate to one."""
-    problem, model = fit.problem, fit.problem.model
+    model = problem.model
     if model.declaration.get("prior_mass") == "estimate":
-        mass = prior_mass(problem.prior(), fit.settings.seed, target_error)
+        mass = prior_mass(problem.prior(), seed, target_error)
         return replace(mass, log_z=-mass.log_z)
-    if model.bundled or (problem.rows and _prior_sums_to_one(problem, fit.settings.seed)):
-        return Evidence(0.0, 0.0, "")
+    if model.bundled or (problem.rows and _prior_sums_to_one(problem, seed)):
+        return _NOTHING
     from bayeszoo.programs.normalisation import normalise
 
-    found = normalise(model.source, problem.data(), problem.request.engine, fit.settings.seed)
+    found = normalise(model.source, problem.data(), problem.request.engine, seed)
     return Evidence(found.log_offset, found.mcse, "", notes=tuple(map(model.locate, found.notes)))
 
 
@@ -113,8 +114,12 @@ def prior_mass(prior: Engine, seed: int, target_error: float | None = None) -> E
 
 
 def _prior_sums_to_one(problem: Problem, seed: int) -> bool:
+    prior = problem.without_data().prior()
+    # A prior with no peak may be improper, and sampling it would take minutes.
+    if not find_peak(prior.gradient, np.zeros(prior.dim)).converged:
+        return False
     try:
-        mass = prior_mass(problem.without_data().prior(), seed, 0.003)
+        mass = prior_mass(prior, seed, 0.003)
     except BayesZooError:
         return False
     return mass.reliable and mass.mcse < 0.02 and abs(mass.log_z) < 0.002 + 4 * mass.mcse

@@ -9,7 +9,14 @@ from typing import Any
 from bayeszoo.catalog import Model, load_model
 from bayeszoo.datasets import load_data
 from bayeszoo.engines import ENGINES
-from bayeszoo.errors import BayesZooError, BayesZooWarning, PriorError, require_choice, suggest
+from bayeszoo.errors import (
+    BayesZooError,
+    BayesZooWarning,
+    FormulaError,
+    PriorError,
+    require_choice,
+    suggest,
+)
 from bayeszoo.inputs import inputs_for
 from bayeszoo.posterior import draw_posterior
 from bayeszoo.problem import Problem, Request
@@ -70,6 +77,8 @@ def prepare(
     **options: Any,
 ) -> Problem:
     """Check and encode everything, without sampling."""
+    if not isinstance(formula, str | None):
+        raise FormulaError("The formula must be text. The order is model, data, formula.")
     found = model if isinstance(model, Model) else load_model(model)
     request = make_request(found, formula, priors, engine, options)
     with found.locating():

@@ -72,13 +72,14 @@ class ExactPosterior(Posterior):
 
 def draw_posterior(problem: Problem, settings: Settings) -> Posterior:
     if settings.method == "auto" and (exact := closed_form(problem)):
+        settings.require_room(sum(len(output.labels) for output in problem.outputs))
         drawn = exact.draw(settings.chains * settings.draws, np.random.default_rng(settings.seed))
         return ExactPosterior(problem, settings, drawn)
     engine = problem.posterior()
     start = problem.start_for(engine)
     if problem.improper:
         _require_proper_posterior(problem, engine, start)
-    geometry = Geometry(problem.one_mode, problem.light_tails, start)
+    geometry = Geometry(problem.one_mode, problem.light_tails, start, problem.entangled)
     chains, health = sample_checked(engine, settings, geometry)
     points = chains.points.reshape(-1, engine.dim)
     values = (

@@ -9,10 +9,18 @@ import pandas as pd
 
 from bayeszoo.arrays import Floats
 from bayeszoo.datasets import load_data
-from bayeszoo.errors import BayesZooError, BayesZooWarning, ModelError, require_choice
+from bayeszoo.errors import (
+    BayesZooError,
+    BayesZooWarning,
+    DataError,
+    ModelError,
+    listing,
+    require_choice,
+)
 from bayeszoo.inputs import inputs_for
 from bayeszoo.problem import NewRows, Problem
 from bayeszoo.progress import track
+from bayeszoo.reading.cells import loose
 from bayeszoo.scoring import chunks, log_lik_at
 from bayeszoo.summaries import describe
 
@@ -23,12 +31,23 @@ KINDS = {"mean": "y_mean", "observation": "y_rep"}
 MOST_VALUES = 250_000_000
 
 
-def new_rows(problem: Problem, new: Any, scored: bool = False) -> tuple[NewRows, pd.Index]:
-    """`new` coded as the fitted rows were, or else the fitted rows; and an index for the results."""
+def new_rows(
+    problem: Problem, new: Any, scored: bool = False, counted: bool = False
+) -> tuple[NewRows, pd.Index]:
+    """`new` coded as the fitted rows were, or else the fitted rows; and an index for the results.
+
+    `scored` rows need their outcome, and `counted` ones their number of trials.
+    """
     if new is None:
         assert problem.frame is not None
         return NewRows(problem), problem.frame.index
     frame = load_data(new)
+    present = {loose(name) for name in frame.columns}
+    needed = list(problem.encoding.get("predictors", ()))
+    if counted and "trials" in problem.request.options:
+        needed.append(problem.request.options["trials"])
+    if absent := [name for name in needed if loose(name) not in present]:
+        raise DataError(f"The new rows lack {listing(absent)}. They need {listing(needed, 30)}.")
     rows = inputs_for(problem.model).encode(problem, frame, scored)
     for caution in rows.problem.cautions:
         warnings.warn(caution, BayesZooWarning, stacklevel=4)
@@ -59,7 +78,7 @@ def predict_draws(problem: Problem, points: Floats, new: Any, kind: str, seed: i
     """Draws shaped (points, rows), with a last axis for probabilities of categories."""
     if not problem.rows:
         return _from_program(problem, points, new, kind, seed)
-    rows, index = new_rows(problem, new)
+    rows, index = new_rows(problem, new, counted=kind == "observation")
     assert rows.problem.observations is not None
     if len(points) * len(index) * max(1, len(problem.categories)) > MOST_VALUES:
         raise BayesZooError(
@@ -91,7 +110,7 @@ def predict(
     if not problem.rows:
         draws = _from_program(problem, points, new, kind, seed).reshape(len(points), -1)
         return describe(draws, range(draws.shape[1]), level)
-    rows, index = new_rows(problem, new)
+    rows, index = new_rows(problem, new, counted=kind == "observation")
     assert rows.problem.observations is not None
     categories = problem.categories
     parts = replay(rows, points, "mean" if categories else kind, seed)
@@ -118,7 +137,7 @@ def log_likelihood(fit: "Fit", new: Any) -> Floats:
         if new is not None:
             raise ModelError("Scoring new rows needs a model with a declaration.")
         return program_log_lik(fit)
-    rows, index = new_rows(fit.problem, new, scored=True)
+    rows, index = new_rows(fit.problem, new, scored=True, counted=True)
     assert rows.problem.observations is not None
     points = rows.extend(fit.posterior.points, np.random.default_rng([fit.settings.seed, 2]))
     if len(points) * len(index) > MOST_VALUES:

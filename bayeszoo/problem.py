@@ -16,7 +16,7 @@ from bayeszoo.programs.declarations import declared
 
 _FLAGS = ("prior_only", "pointwise", "predictive", "simulate")
 # Data that fit a hierarchical model's coordinates to its likelihood. Zero is the non-centred form.
-_CENTRING = ("information", "pull", "coupling")
+_CENTRING = ("information", "pull", "coupling", "widening")
 # Rows in a shard: few enough to stay in the processor's cache while many points are evaluated.
 _SHARD_CELLS = 60_000
 _MOST_SHARDED_PARAMETERS = 150
@@ -81,6 +81,7 @@ class Problem:
     parameter_count: int | None = None  # for AIC and BIC; None where a count means nothing
     one_mode: bool = False
     light_tails: bool = False
+    entangled: bool = False  # these three are as in sampling.Geometry
     usual: dict[str, Any] = field(
         default_factory=dict
     )  # parameter values to start from; NaN if none

@@ -55,6 +55,8 @@ class Scores:
 
 def score(fit: "Fit", leave_out: bool) -> Scores:
     problem, points = fit.problem, fit.posterior.points
+    if problem.rows and not problem.rows["weight"].any():
+        raise BayesZooError("Draws from the prior have seen no data to score. Use the fit itself.")
     r_eff = min(1.0, fit.posterior.health.ess_bulk / len(points)) if fit.posterior.health else 1.0
     r_eff = max(r_eff, 0.05)
     if not problem.rows:

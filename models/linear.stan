@@ -24,7 +24,7 @@ transformed parameters {
 model {
   vector[P] unit = 1 - tied + tied * sigma[1];
   vector[P] centre = tied .* theta_prior[:, 2];
-  target += priors_lpdf(centre + (theta - centre) ./ unit | theta_prior) - sum(log(unit));
+  target += priors_lpdf(centre + (loading - centre) ./ unit | theta_prior) - sum(log(unit));
   target += priors_lpdf(sigma | sigma_prior);
   target += priors_lpdf(append_row(spread, partial) | append_row(spread_prior, partial_prior));
   if (!prior_only) {

@@ -40,7 +40,7 @@ transformed parameters {
 #include regression/coefficients.stan
 }
 model {
-  target += priors_lpdf(theta | theta_prior);
+  target += priors_lpdf(loading | theta_prior);
   target += priors_lpdf(append_row(spread, partial) | append_row(spread_prior, partial_prior));
   if (!prior_only) {
     vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);

@@ -30,7 +30,7 @@ transformed parameters {
   vector[K - 1] cutpoints = anchored + dot_product(anchor, beta);
 }
 model {
-  target += priors_lpdf(theta | theta_prior);
+  target += priors_lpdf(loading | theta_prior);
   // Independent draws fall in order with probability 1 / (K - 1)!.
   target += priors_lpdf(anchored | cutpoints_prior) + lgamma(K);
   target += priors_lpdf(append_row(spread, partial) | append_row(spread_prior, partial_prior));

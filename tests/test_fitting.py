@@ -95,6 +95,22 @@ def test_unseen_groups_draw_from_the_population_and_unseen_levels_are_named():
         bz.fit("logistic", "birthwt", "low ~ race", seed=1).predict({"race": "purple"})
 
 
+def test_new_rows_must_hold_what_the_prediction_needs():
+    fit = bz.fit(
+        "logistic",
+        "cbpp",
+        "incidence ~ C(period)",
+        trials="size",
+        priors={"period": "normal(0, 1)"},
+        seed=1,
+    )
+    assert 0 < fit.predict({"period": 1})["mean"][0] < 1
+    with pytest.raises(bz.DataError, match="lack size"):
+        fit.predict({"period": 1}, kind="observation")
+    with pytest.raises(bz.BayesZooError, match="no data to score"):
+        fit.prior_draws().loo()
+
+
 def test_a_stated_prior_applies_to_the_parameter_as_written(births):
     priors = {
         "Intercept": "normal(3, 0.5)",
@@ -115,6 +131,9 @@ def test_a_stated_prior_applies_to_the_parameter_as_written(births):
     ("change", "message"),
     [
         ({"model": "logistc"}, "Did you mean 'logistic'"),
+        ({"model": "binomial"}, "called 'logistic'"),
+        ({"data": "low ~ lwt", "formula": SEPARATED}, "order is model, data, formula"),
+        ({"draws": 1_000_000, "chains": 64, "formula": "low ~ lwt + race"}, "fewer draws"),
         ({"data": "birthwgt"}, "Did you mean 'birthwt'"),
         ({"formula": None}, "needs a formula"),
         ({"priors": {"lwtt": "normal(0, 1)"}}, "Did you mean 'lwt'"),

@@ -18,7 +18,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    arguments = build_parser().parse_args(argv)
+    parser = build_parser()
+    arguments, extra = parser.parse_known_args(argv)
+    if extra:
+        parser.error(f'cannot place {" ".join(extra)}. Quote a formula: "y ~ x".')
     # Imported late, so that --help and a mistyped option are answered at once.
     from bayeszoo.cli import commands, output
 

@@ -39,6 +39,8 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
         example = "--structural-zero sex=male,pregnant=yes"
         options["structural_zeros"] = [pairs(listed(c), example) for c in arguments.structural_zero]
     for name, value in pairs(arguments.option, "--option ties=true").items():
+        if name in vars(arguments) or name in ("model", "data", "priors", "executor", "formulas"):
+            raise BayesZooError(f"{name} is not set with --option. See --help.")
         options[name] = {"true": True, "false": False}.get(value.lower(), value)
     return {name: value for name, value in options.items() if value is not None}
 

@@ -13,7 +13,7 @@ from bayeszoo.atomic import writable
 from bayeszoo.display import Result, Section, jsonable, section_text
 from bayeszoo.errors import BayesZooError
 
-_MOST_PRINTED = 200
+_MOST_PRINTED = 60
 _HEADINGS = {
     "loo": "Leave-one-out accuracy",
     "effects": "Average marginal effects",

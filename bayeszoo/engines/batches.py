@@ -1,6 +1,7 @@
 """Calling BridgeStan's C functions on many points, without Python's overhead on each."""
 
 import ctypes
+import math
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -16,7 +17,7 @@ from bayeszoo.arrays import Array
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _TIMED_CALLS = 4
 # Below these, threads spend longer on starting and on the interpreter lock than they save.
-_SLOW_CALL_SECONDS = 12e-6
+_SLOW_CALL_SECONDS = 20e-6
 _SLOW_BATCH_SECONDS = 1e-3
 # Ctrl-C is noticed between pieces.
 _PIECE_SECONDS = 0.1
@@ -47,10 +48,11 @@ def call_on_rows(function: Callable[..., int], *arguments: Any, parallel: bool =
 
     if count <= _TIMED_CALLS or not parallel or CORES == 1:
         return np.array(run(0, count), dtype=bool)
-    codes = run(0, 1)
-    began = time.perf_counter()
-    codes += run(1, _TIMED_CALLS)
-    each = (time.perf_counter() - began) / (_TIMED_CALLS - 1)
+    codes, each = [], math.inf
+    for row in range(_TIMED_CALLS):
+        began = time.perf_counter()
+        codes += run(row, row + 1)
+        each = min(each, time.perf_counter() - began)
     if each < _SLOW_CALL_SECONDS or each * count < _SLOW_BATCH_SECONDS:
         return np.array(codes + run(_TIMED_CALLS, count), dtype=bool)
     size = max(1, min(-(-(count - _TIMED_CALLS) // CORES), int(_PIECE_SECONDS / each)))

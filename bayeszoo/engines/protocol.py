@@ -1,8 +1,10 @@
 """What the rest of the package asks of Stan."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeAlias
+
+import numpy as np
 
 from bayeszoo.arrays import Array, Floats
 
@@ -45,6 +47,15 @@ class Chains:
     stats: dict[str, Array] = field(default_factory=dict)  # each (chains, draws)
     route: str = "nuts"
     curvature: Floats | None = None  # F, where F @ F.T approximates the posterior covariance
+
+    def thinned(self, step: int) -> "Chains":
+        """One draw in every `step`. A divergence between two is charged to the first."""
+        stats = {name: values[:, ::step] for name, values in self.stats.items()}
+        if "diverging" in stats:
+            stats["diverging"] = (
+                self.stats["diverging"].reshape(len(self.points), -1, step).any(axis=2)
+            )
+        return replace(self, points=np.ascontiguousarray(self.points[:, ::step]), stats=stats)
 
 
 class Engine(Protocol):

@@ -4,6 +4,7 @@ The coefficients are basis @ theta, with independent priors on theta. The defaul
 N(0, c / Cov(X)) over individuals, which is invariant to units and to baseline levels.
 """
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,9 +45,16 @@ class Coefficients:
 def stated_priors(design: Design, book: PriorBook, prefix: str = "") -> list[Prior | None]:
     """Each column's stated prior: by its own name, else its term's, else "beta"."""
     return [
-        book.stated(prefix + name, name, *(() if name == INTERCEPT else (term, "beta")))
+        book.stated(
+            prefix + name, name, *(() if name == INTERCEPT else (term, _plain(name), "beta"))
+        )
         for name, term in zip(design.names, design.terms, strict=True)
     ]
+
+
+def _plain(name: str) -> str:
+    """A coefficient's name without its levels, so that "race" covers the columns of C(race)."""
+    return re.sub(r"\[[^\]]*\]", "", name)
 
 
 def choose_priors(
@@ -75,17 +83,18 @@ def choose_priors(
         basis -= np.outer(constant, mean)
         basis[:, level[0]], priors[level[0]] = constant, defaults.intercept
         slopes = slopes[slopes != level[0]]
-        unit = f" in units of {defaults.unit}" if defaults.unit else ""
-        book.record(
-            INTERCEPT, defaults.intercept, f"{unit}, at the mean of the predictors (default)"
-        )
+        book.record(INTERCEPT, defaults.intercept, ", at the mean of the predictors (default)")
+        if defaults.unit:
+            book.described[INTERCEPT] = book.described[INTERCEPT].replace(
+                " 1)", f" {defaults.unit})"
+            )
     if len(slopes):
-        has_level = len(level) or INTERCEPT in design.names
+        has_level = bool(len(level)) or INTERCEPT in design.names
         triangle = np.linalg.qr((root if has_level else full)[:, slopes], mode="r")
         whitening = np.linalg.inv(triangle) * np.sign(np.diag(triangle))
         basis[:, slopes] = basis[:, slopes] @ whitening * defaults.slope_scale
         variance = f"{defaults.unit}^2" if defaults.unit else f"{defaults.slope_scale**2:.4g}"
-        key = "other slopes" if any(stated[1:]) else "slopes"
+        key = "other slopes" if any(stated[has_level:]) else "slopes"
         book.described[key] = f"unit-information g-prior, N(0, {variance} n (X'X)^-1) (default)"
     design = design.only([design.names[at] for at in kept])
     return Coefficients(design, basis, priors, default, mean, cautions)

@@ -82,6 +82,11 @@ class Evaluator:
             named = {str(k.arg): self._node(k.value, expression) for k in node.keywords}
             key = f"{expression.text}@{node.col_offset}"
             return self._call(getattr(node.func, "id", ""), key, *arguments, **named)
+        if isinstance(node, ast.BoolOp):
+            truths = [_as_numbers(self._node(part, expression)) != 0 for part in node.values]
+            return (
+                np.all(truths, axis=0) if isinstance(node.op, ast.And) else np.any(truths, axis=0)
+            )
         operands = [n for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr)]
         sign = next(n for n in ast.iter_child_nodes(node) if not isinstance(n, ast.expr))
         values = [self._node(operand, expression) for operand in operands]

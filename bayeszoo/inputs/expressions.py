@@ -27,7 +27,14 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     **{ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge},
     **{ast.Eq: operator.eq, ast.NotEq: operator.ne},
 }
+_FROM_R = {
+    "relevel": 'Write C(x, ref="level").',
+    **dict.fromkeys(("as.factor", "ordered"), "Write C(x)."),
+}
 _SYNTAX = (
+    ast.BoolOp,
+    ast.And,
+    ast.Or,
     ast.Call,
     ast.keyword,
     ast.BinOp,
@@ -66,14 +73,18 @@ class Expression:
         code = []
         for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
             if is_name(token) and following == "(" and token not in FUNCTIONS:
-                raise FormulaError(
-                    f"A formula cannot call {token}(). {suggest(token, FUNCTIONS, len(FUNCTIONS))}"
-                )
-            if is_name(token) and following not in ("(", "="):
+                advice = _FROM_R.get(token) or suggest(token, FUNCTIONS, len(FUNCTIONS))
+                raise FormulaError(f"A formula cannot call {token}(). {advice}")
+            if token in ("TRUE", "FALSE"):
+                token = str(int(token == "TRUE"))
+            elif is_name(token) and following not in ("(", "="):
                 columns.append(token.strip("`"))
                 token = f"c{len(columns) - 1}"
-            code.append("**" if token == "^" else token)
-        spaced = {",": ", ", **{s: f" {s} " for s in ("+", "<", ">", "<=", ">=", "==", "!=")}}
+            code.append({"^": "**", "&": "and", "|": "or"}.get(token, token))
+        spaced = {
+            ",": ", ",
+            **{s: f" {s} " for s in ("+", "&", "|", "<", ">", "<=", ">=", "==", "!=")},
+        }
         text = "".join(spaced.get(token, token) for token in tokens)
         try:
             tree = ast.parse(" ".join(code), mode="eval").body

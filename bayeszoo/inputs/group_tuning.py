@@ -5,6 +5,7 @@ finds that guess from the program's own pointwise log likelihood. A poor guess o
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from bayeszoo.problem import Problem
 _ROUNDS = 8
 _SETTLED = 0.2  # in standard deviations of an effect
 _FEW_PARAMETERS = 60
+_FEW_GROUPS = 12
+_MOST_MEASURED = 400
+_MOST_SHARE = 0.995
 
 
 def tune_groups(problem: Problem, scale: float) -> Problem:
@@ -44,7 +48,43 @@ def tune_groups(problem: Problem, scale: float) -> Problem:
         problem = replace(problem, start=point)
         if np.abs(point[-effects:]).max() < _SETTLED:
             break
-    return problem
+    return _with_widening(problem, point)
+
+
+def unwidened(coefficients: int, spreads: int) -> dict[str, Floats]:
+    """The data under which the program takes theta as it is."""
+    sizes = {"widening": (coefficients, spreads), "usual_spread": spreads, "pivot": coefficients}
+    return {name: np.zeros(size) for name, size in sizes.items()}
+
+
+def _with_widening(problem: Problem, point: Floats) -> Problem:
+    """Measure the share of each coefficient's variance that each spread accounts for."""
+    constants = problem.constants
+    size, count, effects = constants["P"], constants["Q"], constants["U"]
+    if size == 0 or min(constants["levels"]) > _FEW_GROUPS or len(point) > _MOST_MEASURED:
+        return problem
+    engine = problem.posterior()
+    # The parameters end with theta, the spreads, the correlations and the effects.
+    first = len(point) - effects - constants["R"] - count - size
+    free = np.r_[first : first + size, len(point) - effects : len(point)]
+    scales = axis_scales(engine.gradient, point, engine.gradient(point[None])[1][0])[free]
+
+    def log_variances(at: Floats) -> Floats:
+        moved = np.tile(at, (len(free) + 1, 1))
+        moved[np.arange(len(free)), free] += 1e-3 * scales
+        slopes = engine.gradient(moved)[1][:, free] * scales
+        return np.log(
+            np.abs(np.diag(np.linalg.pinv(slopes[-1] - slopes[:-1], hermitian=True))[:size])
+        )
+
+    here, nudges = log_variances(point), 0.1 * np.eye(len(point))[first + size :][:count]
+    share = np.clip([(log_variances(point + nudge) - here) / 0.2 for nudge in nudges], 0, 1).T
+    share *= _MOST_SHARE / np.maximum(share.sum(axis=1, keepdims=True), _MOST_SHARE)
+    share[np.isfinite(constants["theta_prior"][:, 4:6]).any(axis=1)] = 0  # a bound must stay put
+    values = engine.generate(point[None], wanted=["theta", "spread"])
+    usual = values["spread"][0]
+    found = {"widening": np.nan_to_num(share) / usual**2, "usual_spread": usual}
+    return replace(problem, constants=constants | found | {"pivot": values["theta"][0]})
 
 
 def row_derivatives(
@@ -63,17 +103,42 @@ def _quadratic_guess(problem: Problem, point: Floats, step: float) -> dict[str, 
     """Each group's information, and its pull on the effects when the coefficients are zero."""
     rows = problem.rows
     _, score, bend, found = row_derivatives(problem, point, step)
-    fixed = rows["X"] @ found["beta"][0] if "beta" in found else 0
-    information, pull, coupling, first = [], [], [], 0
-    for levels, width in zip(problem.constants["levels"], problem.constants["width"], strict=True):
+    constants, x = problem.constants, rows["X"]
+    information, slopes, coupling, first = [], [], [], 0
+    for levels, width in zip(constants["levels"], constants["width"], strict=True):
         z, member = (rows[name][:, first : first + width] for name in ("Z", "member"))
-        codes = member[:, 0] - 1 - sum(len(part) for part in pull)
+        codes = member[:, 0] - 1 - sum(len(part) for part in slopes)
         own = (z * found["effect"][0][member - 1]).sum(axis=1)
         for column in z.T:
             information += [np.bincount(codes, bend * column * other, levels) for other in z.T]
-            pull.append(np.bincount(codes, column * (score + bend * (fixed + own)), levels))
-            sums = [np.bincount(codes, bend * column * x, levels) for x in rows["X"].T]
+            slopes.append(np.bincount(codes, column * (score + bend * own), levels))
+            sums = [np.bincount(codes, bend * column * predictor, levels) for predictor in x.T]
             coupling.append(np.reshape(sums, (-1, levels)).T)
         first += width
-    parts = {"information": information, "pull": pull, "coupling": coupling}
-    return {name: np.concatenate(pieces) for name, pieces in parts.items()}
+    pull, coupled = np.concatenate(slopes), np.concatenate(coupling)
+    if "beta" in found:
+        coupled = _shared_out(coupled, found["factor"][0], constants)
+        pull += coupled @ found["beta"][0]
+    return {"information": np.concatenate(information), "pull": pull, "coupling": coupled}
+
+
+def _shared_out(coupling: Floats, factor: Floats, constants: dict[str, Any]) -> Floats:
+    """When a coefficient moves, each term undoes its share of the change, not all of it.
+
+    The shares follow how much variance each term's effects would add to that coefficient.
+    """
+    basis, parts, row, column = constants["basis"], [], 0, 0
+    slack = np.empty((constants["G"], len(basis)))
+    for term, (levels, width) in enumerate(
+        zip(constants["levels"], constants["width"], strict=True)
+    ):
+        parts.append(coupling[row : row + levels * width] @ basis)
+        spread = factor[column : column + width, column : column + width]
+        slack[term] = (
+            np.square(spread.T @ parts[-1].reshape(width, -1)).reshape(-1, len(basis)).sum(axis=0)
+        )
+        row, column = row + levels * width, column + width
+    shares = slack / np.maximum(slack.sum(axis=0), 1e-300)
+    return np.vstack(
+        [part * share for part, share in zip(parts, shares, strict=True)]
+    ) @ np.linalg.inv(basis)

@@ -24,7 +24,7 @@ from bayeszoo.inputs.design import Design, build_design
 from bayeszoo.inputs.evaluation import Evaluator
 from bayeszoo.inputs.expressions import FACTOR_FUNCTIONS
 from bayeszoo.inputs.formula import Formula, parse_formula
-from bayeszoo.inputs.group_tuning import tune_groups
+from bayeszoo.inputs.group_tuning import tune_groups, unwidened
 from bayeszoo.inputs.groups import (
     Grouping,
     fresh_positions,
@@ -79,6 +79,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     constants, stan_rows = _stan_data(coefficients.design, groups, offsets, response, chosen)
     constants |= group_priors(groups, people, defaults.slope_scale, book)
     constants |= {"basis": coefficients.basis, "theta_prior": encode_priors(coefficients.priors)}
+    constants |= unwidened(constants["P"], constants["Q"])
     constants["tied"] = coefficients.default * float(bool(defaults.unit))
     extras, extra_outputs = _other_parameters(model, response, coefficients, book, scales)
     cautions = chosen.cautions + coefficients.cautions
@@ -120,6 +121,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         parameter_count=None if groups else count,
         one_mode=one_mode,
         light_tails=not groups,
+        entangled=len(groups) > 1,
         usual=_usual_values(model, coefficients, stan_rows["Z"], scales["sd"]),
     )
     return tune_groups(problem, defaults.slope_scale) if groups else problem

@@ -60,10 +60,14 @@ class Proposal:
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Independent points, shaped (count, d)."""
+        return self.place(self.standard(count, rng))
+
+    def standard(self, count: int, rng: np.random.Generator) -> Floats:
+        """The z behind `draw`."""
         standard = rng.standard_normal((count, len(self.centre)))
         if math.isfinite(self.df):
             standard *= np.sqrt(self.df / rng.chisquare(self.df, (count, 1)))
-        return self.place(standard)
+        return standard
 
     def draw_quasi(
         self, count: int, rng: np.random.Generator, replicates: int = REPLICATES

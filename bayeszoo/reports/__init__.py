@@ -5,7 +5,6 @@ from pathlib import Path
 
 from bayeszoo.atomic import writable
 from bayeszoo.display import Result
-from bayeszoo.errors import require_choice
 from bayeszoo.reports.contents import contents
 from bayeszoo.reports.page import page, write_page
 

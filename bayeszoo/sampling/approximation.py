@@ -10,6 +10,7 @@ from bayeszoo.numerics.curvature import Peak, axis_scales, climb_roughly, find_p
 
 # Stan factorises a dense metric at every transition, which soon costs more than it saves.
 MOST_DENSE = 150
+_MOST_ENTANGLED = 1000
 _RESTARTS = 12
 _FEW_PARAMETERS = 50
 _NEGLIGIBLE_LOG_MASS = 9.0
@@ -33,9 +34,9 @@ class Normal:
         )
 
 
-def at_peak(engine: Engine, start: Floats) -> Normal | None:
+def at_peak(engine: Engine, start: Floats, entangled: bool = False) -> Normal | None:
     """The curvature at the mode, or None if there is no mode to be found."""
-    if engine.dim <= MOST_DENSE:
+    if engine.dim <= (_MOST_ENTANGLED if entangled else MOST_DENSE):
         peak = find_peak(engine.gradient, start)
         return Normal(peak.point, peak.factor) if peak.converged else None
     (value,), (slope,) = engine.gradient(start[None])

@@ -10,6 +10,7 @@ from bayeszoo.numerics.pareto import pareto_k
 from bayeszoo.numerics.proposal import Proposal
 from bayeszoo.sampling.approximation import Normal
 from bayeszoo.sampling.settings import Settings
+from bayeszoo.sampling.skewing import skewed
 
 MOST_MISFIT = 4.0
 _BURN_IN = 25
@@ -24,21 +25,21 @@ def sample_independently(
 ) -> Chains | None:
     """Chains, or None when the proposal's weights show that it does not suit the posterior."""
     # The further the posterior is from normal, the heavier the proposal's tails must be.
-    df = float(np.clip(1.2 * engine.dim / math.sqrt(normal.misfit + 1e-9), 4, 500))
-    proposal = Proposal(normal.centre, normal.factor, df)
+    df = float(np.clip(2.2 * engine.dim / math.sqrt(normal.misfit + 1e-9), 4, 500))
+    proposal = skewed(engine, Proposal(normal.centre, normal.factor, df))
     count = settings.chains * (settings.draws + _BURN_IN)
 
     def propose(rounds: int) -> tuple[Floats, Floats, Floats]:
-        points = proposal.draw(rounds * count, rng)
+        points, proposed = proposal.draw(rounds * count, rng)
         values = engine.log_density(points)
-        return points, values, values - proposal.log_density(points)
+        return points, values, values - proposed
 
     points, values, log_weights = propose(1)
     acceptance, wait = _acceptance_and_wait(log_weights)
     if not (acceptance >= _LEAST_ACCEPTANCE and wait <= _LONGEST_WAIT):
         return None
     # Keep one step in so many that the draws are close to independent.
-    thin = math.ceil(math.log(0.2) / math.log1p(-min(acceptance, 0.99)))
+    thin = math.ceil(math.log(0.15) / math.log1p(-min(acceptance, 0.99)))
     if thin > 1:
         batches = zip((points, values, log_weights), propose(thin - 1), strict=True)
         points, values, log_weights = (np.concatenate(pair) for pair in batches)

@@ -1,6 +1,7 @@
 """The fastest sampler that passes its checks. Every route targets the exact posterior."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,11 @@ ROUTES = {
 _STEP_SIZE_WARMUP = 100
 _FULL_WARMUP = 1000
 _CAUTIOUS = 0.95
+_MOST_RUNS = 3
+# Past these, the geometry is wrong, and more or smaller steps only cost time.
+_HOPELESS_R_HAT, _HOPELESS_SHARE = 1.06, 0.03
+# A warm-up has too few draws to estimate a larger dense metric.
+_MOST_ADAPTED_DENSE = 50
 _MOST_MISFIT_EACH = 2.0
 
 
@@ -31,25 +37,50 @@ def sample(engine: Engine, settings: Settings, geometry: Geometry | None = None)
 
 
 def sample_checked(engine: Engine, settings: Settings, geometry: Geometry) -> tuple[Chains, Health]:
-    """The first route's draws that pass the diagnostics, or else the last route's."""
+    """The first route's draws that pass the diagnostics, or else those that came nearest."""
     if engine.dim == 0:
         raise ModelError("The model has no parameters, so there is nothing to sample.")
-    rng = np.random.default_rng(settings.seed)
-    for chains, health in _attempts(engine, settings, geometry, rng):  # noqa: B007
-        if health.mixed and not health.divergences:
+    settings.require_room(engine.dim)
+    best = None
+    for attempt in _attempts(engine, settings, geometry, np.random.default_rng(settings.seed)):
+        if best is None or _faults(attempt[1]) <= _faults(best[1]):
+            best = attempt
+        if not any(_faults(best[1])):
             break
-    return chains, health
+    assert best is not None
+    return best
+
+
+def _faults(health: Health) -> tuple[bool, int]:
+    return not health.mixed, health.divergences
 
 
 def _attempts(
     engine: Engine, settings: Settings, geometry: Geometry, rng: np.random.Generator
 ) -> Iterator[tuple[Chains, Health]]:
-    def run(nuts: Nuts, route: str) -> tuple[Chains, Health]:
-        chains = replace(engine.sample(nuts), route=route, curvature=curvature)
-        return chains, Health.of(chains)
-
     normal, starts = _survey(engine, settings.chains, geometry, rng)
     curvature = normal.factor if normal and normal.factor.ndim == 2 else None
+
+    def runs(nuts: Nuts, route: str) -> Iterator[tuple[Chains, Health]]:
+        """A run, then longer or more careful ones while that is all that it lacks."""
+        thin = 1
+        for _ in range(_MOST_RUNS):
+            long = engine.sample(replace(nuts, draws=thin * nuts.draws))
+            chains = replace(long.thinned(thin), route=route, curvature=curvature)
+            yield chains, (health := Health.of(chains))
+            if (
+                health.r_hat > _HOPELESS_R_HAT
+                or health.divergences > _HOPELESS_SHARE * health.draws
+            ):
+                return
+            if health.divergences:
+                if nuts.target_acceptance > 0.98:
+                    return
+                nuts = replace(nuts, target_acceptance=1 - (1 - nuts.target_acceptance) / 4)
+            else:
+                thin *= 3
+            nuts = replace(nuts, seed=nuts.seed + 1)
+
     if starts is None and geometry.start is not None and geometry.start.any():
         starts = geometry.start
     full = Nuts(settings.chains, settings.draws, _FULL_WARMUP, int(rng.integers(2**31)), starts)
@@ -60,18 +91,13 @@ def _attempts(
             yield chains, Health.of(chains)
         starts = _starts(engine, normal, settings.chains, rng)
         full = replace(full, starts=starts, inverse_metric=normal.covariance)
-        tuned = replace(full, warmup=_STEP_SIZE_WARMUP)
-        try:
-            yield (attempt := run(tuned, "curvature"))
-            if attempt[1].mixed:
-                yield run(replace(tuned, target_acceptance=_CAUTIOUS), "curvature")
-        except EngineError:
-            pass  # Full adaptation meets any real fault again, and reports it.
+        # Full adaptation meets any real fault again, and reports it.
+        with suppress(EngineError):
+            yield from runs(replace(full, warmup=_STEP_SIZE_WARMUP), "curvature")
         full = replace(full, target_acceptance=_CAUTIOUS)
-    yield (attempt := run(full, "nuts"))
-    # Smaller steps cure a few divergences. On a posterior that is badly wrong they only cost time.
-    if 0 < attempt[1].divergences < attempt[1].draws / 50:
-        yield run(replace(full, target_acceptance=0.99), "nuts")
+        if engine.dim > _MOST_ADAPTED_DENSE and curvature is not None:
+            full = replace(full, inverse_metric=np.diag(normal.covariance))
+    yield from runs(full, "nuts")
 
 
 def _survey(
@@ -80,7 +106,7 @@ def _survey(
     """An approximation if the posterior seems to have one mode; otherwise, where to start."""
     start = np.zeros(engine.dim) if geometry.start is None else geometry.start
     if geometry.one_mode:
-        normal = at_peak(engine, start)
+        normal = at_peak(engine, start, geometry.entangled)
         return (widened(engine, normal, rng), None) if normal else (None, None)
     peaks = distinct_peaks(engine, start, rng) if engine.dim <= MOST_DENSE else []
     if len(peaks) == 1:

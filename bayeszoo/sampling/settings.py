@@ -10,6 +10,7 @@ from bayeszoo.errors import BayesZooError, require_choice
 METHODS = ("auto", "nuts")
 MOST_CHAINS = 64
 MOST_DRAWS = 1_000_000
+MOST_VALUES = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,13 @@ class Settings:
         require_whole("chains", self.chains, 1, MOST_CHAINS)
         require_whole("draws", self.draws, 10, MOST_DRAWS)
 
+    def require_room(self, parameters: int) -> None:
+        if self.chains * self.draws * parameters > MOST_VALUES:
+            raise BayesZooError(
+                f"{self.chains * self.draws:,} draws of {parameters:,} parameters are over the "
+                f"limit of {MOST_VALUES:,} numbers. Ask for fewer draws."
+            )
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -32,6 +40,7 @@ class Geometry:
     one_mode: bool = False
     light_tails: bool = False  # with one mode, this admits the independence sampler
     start: Floats | None = None
+    entangled: bool = False  # so strongly correlated that even a large dense metric pays
 
 
 def choose_seed(seed: int | None) -> int:

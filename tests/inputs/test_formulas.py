@@ -48,8 +48,14 @@ def test_columns_are_named_and_coded_as_in_r(right, expected):
 
 
 def test_transforms_have_their_usual_values():
-    design = prepare("logistic", ROWS, "y ~ scale(x) + I(2 * z^2 + 1) + I(z > 0)").rows["X"]
-    expected = [(ROWS.x - ROWS.x.mean()) / ROWS.x.std(), 2 * ROWS.z**2 + 1, ROWS.z > 0]
+    design = prepare(
+        "logistic", ROWS, "y ~ scale(x) + I(2 * z^2 + 1) + I(z > 0 & class == 1)"
+    ).rows["X"]
+    expected = [
+        (ROWS.x - ROWS.x.mean()) / ROWS.x.std(),
+        2 * ROWS.z**2 + 1,
+        (ROWS.z > 0) & (ROWS["class"] == 1),
+    ]
     np.testing.assert_allclose(design[:, 1:], np.column_stack(expected))
 
 

@@ -229,6 +229,23 @@ def test_sparse_and_full_groups_sample_cleanly(model, groups, size, sd):
     assert slope["mean"] == pytest.approx(0.3, abs=3.5 * slope["sd"])
 
 
+def test_crossed_groups_with_slopes_sample_cleanly_on_the_tuned_route():
+    rng = np.random.default_rng(3)
+    subject, item = np.divmod(np.arange(24 * 16), 16)
+    x = (subject + item) % 2
+    mean = (
+        rng.normal(size=24)[subject]
+        + rng.normal(0, 0.6, 16)[item]
+        + x * rng.normal(0.3, 0.6, 24)[subject]
+    )
+    rows = pd.DataFrame({"y": rng.normal(mean, 0.5), "x": x, "s": subject, "i": item})
+    fit = bz.fit("linear", rows, "y ~ x + (1 + x | s) + (1 | i)", seed=1)
+    assert (fit.route, fit.diagnostics.problems) == ("curvature", [])
+    assert fit.summary().loc["x", "mean"] == pytest.approx(
+        rows.groupby("x").y.mean().diff()[1], abs=0.02
+    )
+
+
 def test_nested_groups_are_two_terms():
     rng = np.random.default_rng(1)
     school, room = np.repeat(np.arange(20), 40), np.tile(np.repeat(np.arange(4), 10), 20)

@@ -7,6 +7,7 @@ from oracles import at_random_points, g_prior, ordinal_log_lik
 from scipy import special, stats
 
 import bayeszoo as bz
+from bayeszoo.fitting import prepare
 
 RNG = np.random.default_rng(5)
 N = 40
@@ -142,6 +143,7 @@ def test_correlated_and_crossed_group_effects(engine):
     priors = {"Intercept": "normal(0, 2)", "beta": "normal(0, 2)", "sd": "exponential(1)"}
     priors["cor"] = "lkj(2)"
     formula = "k ~ x + (1 + x + exposure | g) + (1 | h)"
+    assert prepare("poisson", ROWS, formula, priors=priors).constants["widening"].any()
     check(expected, "poisson", formula, engine, ["beta", "sd", "cor", "effect"], priors=priors)
 
 

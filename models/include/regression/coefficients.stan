@@ -1,7 +1,9 @@
+vector[P] loading = theta;  // on the columns of the basis
 vector[P] beta;
 matrix[Q, Q] factor;  // of the covariance of the varying coefficients
 vector[U] effect;
-if (P > 0) beta = basis * theta;
+if (G > 0 && P > 0) loading = widened_lp(theta, pivot, widening, spread, usual_spread);
+if (P > 0) beta = basis * loading;
 if (G > 0) {
   vector[U] net_pull = pull;
   if (P > 0) net_pull -= coupling * beta;

@@ -27,3 +27,7 @@ int<lower=0> H;              // the sum of levels times width squared
 vector[H] information;
 vector[U] pull;
 matrix[U, P] coupling;
+// Likewise, how the variance of each element of theta about `pivot` grows with the squared spreads.
+matrix[P, Q] widening;
+vector[Q] usual_spread;
+vector[P] pivot;

@@ -63,6 +63,14 @@ vector group_effects_lp(vector standard, matrix factor, array[] int levels, arra
   return effect;
 }
 
+// With few groups, a coefficient is only as well known as the groups are alike. Stretching it with
+// the spreads removes that funnel. Adds the Jacobian to the target.
+vector widened_lp(vector theta, vector pivot, matrix widening, vector spread, vector usual) {
+  vector[rows(theta)] stretch = sqrt(1 + widening * (square(spread) - square(usual)));
+  target += sum(log(stretch));
+  return pivot + stretch .* (theta - pivot);
+}
+
 vector linear_predictor(vector offsets, matrix X, vector beta,
                         matrix Z, array[,] int member, vector effect) {
   vector[rows(offsets)] eta;
