@@ -65,7 +65,7 @@ class ExactPosterior(Posterior):
         return self._problem.prior()
 
     @cached_property
-    def chains(self) -> Chains:  # type: ignore[override]
+    def chains(self) -> Chains:
         points = self._prior.unconstrain(self._drawn)
         return Chains(points.reshape(self._chain_count, -1, points.shape[1]), route=self.route)
 
@@ -105,7 +105,7 @@ def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
     if not problem.model.bundled or len(points) < 10 * (engine.dim + _PROBES):
         return generate(points)
     centre, scale = points.mean(axis=0), points.std(axis=0) + 1e-300
-    checks = points[[0, points[:, 0].argmin(), points[:, -1].argmax()]]
+    checks = points[[0, int(points[:, 0].argmin()), int(points[:, -1].argmax())]]
     probed = generate(np.vstack([centre, centre + np.diag(scale), checks]))
     linear = {}
     for name, values in probed.items():

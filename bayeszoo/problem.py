@@ -94,7 +94,7 @@ class Problem:
 
     @property
     def source(self) -> str:
-        """The program to run. The zoo's are written with every constant; a user's get theirs back."""
+        """The program to run, with any constants that a user's `~` drops put back."""
         if self.model.bundled:
             return self.model.source
         from bayeszoo.programs.constants import with_constants
@@ -136,7 +136,7 @@ class Problem:
         )
 
     def prior(self) -> Engine:
-        """The prior alone. It also gives the outputs, at a cost that does not grow with the rows."""
+        """The prior alone, at a cost that does not grow with the rows."""
         return self.take(slice(1)).bind(prior_only=True)
 
     def posterior(self) -> Engine:

@@ -114,7 +114,7 @@ def loo(fit: "Fit", refit: bool, **executing: Any) -> Accuracy:
     if refit and len(unsafe):
         if not fit.problem.rows or len(unsafe) > MOST_REFITS:
             raise BayesZooError(
-                f"Refitting needs a model with a declaration and at most {MOST_REFITS} unsafe rows; "
+                f"Refitting needs a declared model and at most {MOST_REFITS} unsafe rows; "
                 f"this one has {len(unsafe):,}. Compare by the marginal likelihood instead."
             )
         shared = (fit.problem, fit.settings)
@@ -169,7 +169,7 @@ def _weights(problem: Problem, size: int) -> tuple[Floats, Any]:
 
 
 def criteria(fit: "Fit", at: str, loo: bool = True) -> pd.Series:
-    """AIC and BIC are blank for hierarchical models and bare programs: neither has a clear count."""
+    """AIC and BIC are blank for hierarchical models and bare programs, which have no clear size."""
     require_choice("deviance", at, DEVIANCES)
     looic, scores = -2 * fit.loo().elpd if loo else math.nan, fit.scores()
     weight, _ = _weights(fit.problem, len(scores.pointwise.lppd))
@@ -178,11 +178,10 @@ def criteria(fit: "Fit", at: str, loo: bool = True) -> pd.Series:
         "median": -2 * np.median(scores.total),
         "posterior_mean": -2 * log_lik_at_mean(fit, fit.problem) @ weight,
     }
-    count, deviance = fit.problem.parameter_count, math.nan
-    if count is not None and at == "maximum":
+    count, deviance = fit.problem.parameter_count or math.nan, float(deviances.get(at, math.nan))
+    if fit.problem.parameter_count and at == "maximum":
         best = fit.maximum_likelihood()
         count, deviance = best.parameter_count, -2 * best.log_likelihood
-    deviance, count = deviances.get(at, deviance), math.nan if count is None else count
     return pd.Series(
         {
             "aic": deviance + 2 * count,

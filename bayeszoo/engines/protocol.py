@@ -52,9 +52,8 @@ class Chains:
         """One draw in every `step`. A divergence between two is charged to the first."""
         stats = {name: values[:, ::step] for name, values in self.stats.items()}
         if "diverging" in stats:
-            stats["diverging"] = (
-                self.stats["diverging"].reshape(len(self.points), -1, step).any(axis=2)
-            )
+            runs = self.stats["diverging"].reshape(len(self.points), -1, step)
+            stats["diverging"] = runs.sum(axis=2) > 0
         return replace(self, points=np.ascontiguousarray(self.points[:, ::step]), stats=stats)
 
 

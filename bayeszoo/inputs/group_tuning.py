@@ -23,7 +23,7 @@ _MOST_SHARE = 0.995
 
 
 def tune_groups(problem: Problem, scale: float) -> Problem:
-    """The same posterior in better coordinates. `scale` is a usual size for the linear predictor."""
+    """The same posterior in better coordinates. `scale` is a usual size of an effect."""
     effects = problem.constants["U"]
     point = problem.start_for(problem.prior())
     for _ in range(_ROUNDS):
@@ -53,8 +53,11 @@ def tune_groups(problem: Problem, scale: float) -> Problem:
 
 def unwidened(coefficients: int, spreads: int) -> dict[str, Floats]:
     """The data under which the program takes theta as it is."""
-    sizes = {"widening": (coefficients, spreads), "usual_spread": spreads, "pivot": coefficients}
-    return {name: np.zeros(size) for name, size in sizes.items()}
+    return {
+        "widening": np.zeros((coefficients, spreads)),
+        "usual_spread": np.zeros(spreads),
+        "pivot": np.zeros(coefficients),
+    }
 
 
 def _with_widening(problem: Problem, point: Floats) -> Problem:
@@ -73,9 +76,8 @@ def _with_widening(problem: Problem, point: Floats) -> Problem:
         moved = np.tile(at, (len(free) + 1, 1))
         moved[np.arange(len(free)), free] += 1e-3 * scales
         slopes = engine.gradient(moved)[1][:, free] * scales
-        return np.log(
-            np.abs(np.diag(np.linalg.pinv(slopes[-1] - slopes[:-1], hermitian=True))[:size])
-        )
+        covariance = np.linalg.pinv(slopes[-1] - slopes[:-1], hermitian=True)
+        return np.asarray(np.log(np.abs(np.diag(covariance)[:size])))
 
     here, nudges = log_variances(point), 0.1 * np.eye(len(point))[first + size :][:count]
     share = np.clip([(log_variances(point + nudge) - here) / 0.2 for nudge in nudges], 0, 1).T
@@ -104,17 +106,17 @@ def _quadratic_guess(problem: Problem, point: Floats, step: float) -> dict[str, 
     rows = problem.rows
     _, score, bend, found = row_derivatives(problem, point, step)
     constants, x = problem.constants, rows["X"]
-    information, slopes, coupling, first = [], [], [], 0
+    information, slopes, coupling, first, effects = [], [], [], 0, 0
     for levels, width in zip(constants["levels"], constants["width"], strict=True):
         z, member = (rows[name][:, first : first + width] for name in ("Z", "member"))
-        codes = member[:, 0] - 1 - sum(len(part) for part in slopes)
+        codes = member[:, 0] - 1 - effects
         own = (z * found["effect"][0][member - 1]).sum(axis=1)
         for column in z.T:
             information += [np.bincount(codes, bend * column * other, levels) for other in z.T]
             slopes.append(np.bincount(codes, column * (score + bend * own), levels))
             sums = [np.bincount(codes, bend * column * predictor, levels) for predictor in x.T]
             coupling.append(np.reshape(sums, (-1, levels)).T)
-        first += width
+        first, effects = first + width, effects + levels * width
     pull, coupled = np.concatenate(slopes), np.concatenate(coupling)
     if "beta" in found:
         coupled = _shared_out(coupled, found["factor"][0], constants)
@@ -139,6 +141,5 @@ def _shared_out(coupling: Floats, factor: Floats, constants: dict[str, Any]) -> 
         )
         row, column = row + levels * width, column + width
     shares = slack / np.maximum(slack.sum(axis=0), 1e-300)
-    return np.vstack(
-        [part * share for part, share in zip(parts, shares, strict=True)]
-    ) @ np.linalg.inv(basis)
+    shared = np.vstack([part * share for part, share in zip(parts, shares, strict=True)])
+    return np.asarray(shared @ np.linalg.inv(basis))

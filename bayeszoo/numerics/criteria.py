@@ -45,7 +45,7 @@ def pareto_limit(draws: int) -> float:
 
 
 def total_and_error(pointwise: Floats, frequency: Floats) -> tuple[float, float]:
-    """The sum over observations and its standard error, as if each were listed `frequency` times."""
+    """The sum over observations and its standard error, each counted `frequency` times."""
     count, total = frequency.sum(), float(frequency @ pointwise)
     squares = frequency @ (pointwise - total / count) ** 2
     return total, float(np.sqrt(count * squares / (count - 1))) if count > 1 else np.nan

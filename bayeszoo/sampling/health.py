@@ -61,9 +61,9 @@ class Health:
         found = []
         if self.r_hat > self.r_hat_limit:
             found.append(
-                f"The chains disagree (R-hat {self.r_hat:.3f}, above {self.r_hat_limit:.3f}), so the results "
-                "may be wrong. Ask for more draws; if that does not help, the posterior may have "
-                "several modes or need firmer priors."
+                f"The chains disagree (R-hat {self.r_hat:.3f}, above {self.r_hat_limit:.3f}), "
+                "so the results may be wrong. Ask for more draws; if that does not help, the "
+                "posterior may have several modes or need firmer priors."
             )
         if self.ess < LEAST_ESS:
             found.append(
