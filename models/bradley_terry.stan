@@ -5,7 +5,8 @@ functions {
 #include priors.stan
 
   // The odds against each winner. One exp for each player is far cheaper than one for each match.
-  vector odds_against(vector ability, array[] int winner, array[] int loser, vector side, vector home, int homes) {
+  vector odds_against(vector ability, array[] int winner, array[] int loser, vector side,
+                      vector home, int homes) {
     vector[rows(side)] odds = exp(ability)[loser] .* exp(-ability)[winner];
     if (homes) odds .*= exp(-home[1] * side);
     return odds;
@@ -59,7 +60,8 @@ transformed parameters {
 model {
   target += normal_lpdf(relative | 0, spread) - 0.5 * square(level);
   target += log(spread) + 0.5 * (log(mean(precision)) - sum(log(precision)));  // the Jacobian
-  target += priors_lpdf(scale | scale_prior) + priors_lpdf(home | home_prior) + priors_lpdf(tie | tie_prior);
+  target += priors_lpdf(scale | scale_prior) + priors_lpdf(home | home_prior);
+  target += priors_lpdf(tie | tie_prior);
   if (!prior_only) {
     vector[N] odds = odds_against(relative, winner, loser, side, home, homes);
     target += -dot_product(weight, log(rarity(odds, tied, tie, ties)));

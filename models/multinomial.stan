@@ -31,7 +31,9 @@ transformed parameters {
 }
 model {
   target += priors_lpdf(theta | theta_prior);
-  if (!prior_only) target += dot_product(weight, row_log_lik(X * to_matrix(beta, P, K - 1), chosen));
+  if (!prior_only) {
+    target += dot_product(weight, row_log_lik(X * to_matrix(beta, P, K - 1), chosen));
+  }
 }
 generated quantities {
   vector[pointwise * N] log_lik;
@@ -41,7 +43,9 @@ generated quantities {
     matrix[N, K - 1] eta = X * to_matrix(beta, P, K - 1);
     if (pointwise) log_lik = row_log_lik(eta, chosen);
     if (predictive) {
-      for (k in 1:K) y_mean[:, k] = exp(row_log_lik(eta, rep_matrix(one_hot_row_vector(K, k)[2:K], N)));
+      for (k in 1:K) {
+        y_mean[:, k] = exp(row_log_lik(eta, rep_matrix(one_hot_row_vector(K, k)[2:K], N)));
+      }
     }
     if (simulate) for (n in 1:N) y_rep[n] = categorical_rng(y_mean[n]' / sum(y_mean[n]));
   }

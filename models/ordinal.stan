@@ -8,7 +8,8 @@ functions {
   vector row_log_lik(vector eta, array[] int y, vector cutpoints) {
     vector[rows(cutpoints) + 1] below = append_row(-1e10, cutpoints);
     vector[rows(cutpoints) + 1] above = append_row(cutpoints, 1e10);
-    return log1m_exp(below - above)[y] - log((1 + exp(eta - above[y])) .* (1 + exp(below[y] - eta)));
+    return log1m_exp(below - above)[y]
+           - log((1 + exp(eta - above[y])) .* (1 + exp(below[y] - eta)));
   }
 }
 data {

@@ -39,7 +39,9 @@ transformed parameters {
 model {
   target += priors_lpdf(theta | theta_prior);
   target += priors_lpdf(sigma | sigma_prior) + priors_lpdf(df | df_prior);
-  if (!prior_only) target += dot_product(weight, row_log_lik(y, offsets + X * beta, df[1], sigma[1]));
+  if (!prior_only) {
+    target += dot_product(weight, row_log_lik(y, offsets + X * beta, df[1], sigma[1]));
+  }
 }
 generated quantities {
   // Each has size zero until it is asked for.

@@ -3,8 +3,9 @@ int<lower=0> P;
 matrix[N, P] X;
 vector[N] offsets;
 
-// The coefficients are basis * theta, and the elements of theta have independent priors. Under
-// stated priors the basis is the identity. The default basis centres and whitens X: a g-prior.
+// The coefficients are basis * theta (but see `widening`), and the elements of theta have
+// independent priors. Under stated priors the basis is the identity. The default basis centres and
+// whitens X, which gives a g-prior.
 matrix[P, P] basis;
 matrix[P, 8] theta_prior;
 

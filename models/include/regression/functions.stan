@@ -77,6 +77,9 @@ vector linear_predictor(vector offsets, matrix X, vector beta,
   if (rows(beta) == 0) eta = offsets;
   else if (min(offsets) == 0 && max(offsets) == 0) eta = X * beta;
   else eta = offsets + X * beta;
-  for (q in 1:cols(Z)) eta += Z[:, q] .* effect[member[:, q]];
+  for (q in 1:cols(Z)) {
+    if (min(Z[:, q]) == 1 && max(Z[:, q]) == 1) eta += effect[member[:, q]];
+    else eta += Z[:, q] .* effect[member[:, q]];
+  }
   return eta;
 }
