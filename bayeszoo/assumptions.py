@@ -1,4 +1,4 @@
-"""A check of the ordinal model's assumption that each predictor has one effect at every cutpoint."""
+"""A check of the ordinal model's assumption that a predictor has one effect at all cutpoints."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -60,7 +60,7 @@ def proportional_odds(fit: Fit) -> ProportionalOdds:
     fits = [_above(rows, category) for category in observed[:-1]]
     slopes, covariance = _stacked(fits, rows)
     steps = np.diff(np.eye(len(fits)), axis=0)
-    tests = {}
+    tests: dict[str, Any] = {}
     for name, chosen in [("all", np.eye(len(names))), *zip(names, np.eye(len(names)), strict=True)]:
         contrast = np.kron(steps, np.atleast_2d(chosen))
         gaps = contrast @ slopes.ravel()

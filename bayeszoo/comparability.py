@@ -43,7 +43,7 @@ def log_prior(prior: Any, names: list[str]) -> Floats:
     values = np.asarray(pd.to_numeric(pd.Series(prior), errors="coerce"), dtype=float)
     if values.shape != (len(names),) or not ((values > 0) & np.isfinite(values)).all():
         raise PriorError(f"Give one positive prior probability for each of {listing(names)}.")
-    return np.log(values)
+    return np.asarray(np.log(values))
 
 
 def shared_rows(
@@ -108,8 +108,8 @@ def _difference(first: Observations, second: Observations) -> str | None:
     if not (same_rows and np.array_equal(first.frequency, second.frequency)):
         return (
             f"they use different rows or weights ({first.count:,} observations in "
-            f"{len(first.kept):,} rows, against {second.count:,} in {len(second.kept):,}). Fit both "
-            "to the same rows; compare_formulas does that for you."
+            f"{len(first.kept):,} rows, against {second.count:,} in {len(second.kept):,}). Fit "
+            "both to the same rows; compare_formulas does that for you."
         )
     if not np.array_equal(first.values[first.row_of], second.values[second.row_of]):
         if first.outcome == second.outcome:

@@ -36,7 +36,7 @@ _SMALL_ELPD = 4
 class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
     """A DataFrame with a row for each model, in the order given. `fits` holds the fits."""
 
-    _metadata: ClassVar[list[str]] = ["fits", "notes", "scale", "log_prior"]  # type: ignore[misc]
+    _metadata: ClassVar[list[str]] = ["fits", "notes", "scale", "log_prior"]
     fits: dict[str, Fit]
     notes: list[str]
     scale: str
@@ -79,7 +79,7 @@ class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
         priors: Sequence[Mapping[str, str]] | None = None,
         **executing: Any,
     ) -> pd.DataFrame:
-        """Each model's evidence and Bayes factor over multiples of the prior scale, or other priors."""
+        """Each model's evidence and Bayes factor at other scales of the prior, or other priors."""
         from bayeszoo.sensitivity import of_comparison
 
         return of_comparison(self, scales, priors, **executing)
@@ -104,8 +104,8 @@ class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
         methods = listing(dict.fromkeys(self["method"].replace("", None).dropna()))
         return " ".join(
             [
-                f"We compared {len(self)} Bayesian models with bayeszoo and Stan, by their marginal "
-                f"likelihoods ({methods}) and by leave-one-out cross-validation.",
+                f"We compared {len(self)} Bayesian models with bayeszoo and Stan, by their "
+                f"marginal likelihoods ({methods}) and by leave-one-out cross-validation.",
                 f"The priors were {'; '.join(self._priors())}.",
                 self.verdict(),
                 *self._on_prediction(),

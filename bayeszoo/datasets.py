@@ -72,7 +72,7 @@ def _as_frame(values: Any) -> pd.DataFrame:
         frame = pd.DataFrame(values)
     except ValueError as error:
         raise DataError(f"The data do not form a table: {error}.") from None
-    return frame.set_axis(["y"], axis=1) if frame.columns.tolist() == [0] else frame
+    return frame.set_axis(["y"], axis=1) if frame.columns.equals(pd.RangeIndex(1)) else frame
 
 
 def _require_file(name: str) -> None:

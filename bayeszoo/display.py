@@ -93,11 +93,11 @@ def exponential(log_value: float) -> str:
 
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with its floats rounded to text. Turn a column to text first to choose otherwise."""
+    """The table with its floats rounded to text. A column that is already text is kept."""
     shown = table.map(lambda cell: number(cell) if isinstance(cell, float) else cell)
     for at, name in enumerate(table.columns):
         if name in _PLACES and table.dtypes.iloc[at].kind == "f":
-            shown.isetitem(at, [fixed(value, _PLACES[name]) for value in table.iloc[:, at]])  # type: ignore[arg-type]
+            shown.isetitem(at, [fixed(value, _PLACES[name]) for value in table.iloc[:, at]])
     return shown
 
 

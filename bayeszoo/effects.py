@@ -25,8 +25,8 @@ def contrasts(fit: "Fit", factor: str, level: float) -> pd.DataFrame:
     levels = _levels(fit, _checked(fit, factor))
     if levels is None or len(levels) > MOST_CONTRASTED:
         raise BayesZooError(
-            f"Contrasts need a factor with at most {MOST_CONTRASTED} levels, which {factor} is not. "
-            "For a measurement, use marginal_effects."
+            f"Contrasts need a factor with at most {MOST_CONTRASTED} levels, which {factor} is "
+            "not. For a measurement, use marginal_effects."
         )
     means = {label(value): _average(fit, factor, value) for value in levels}
     pairs = itertools.combinations(means, 2)
@@ -103,11 +103,11 @@ def _average(fit: "Fit", name: str, value: Any) -> Floats:
     rows, _ = new_rows(problem, frame)
     assert rows.problem.observations is not None
     share = np.bincount(rows.problem.observations.row_of, people) / people.sum()
-    total, done = 0.0, 0
+    total, done = np.zeros(()), 0
     for part in replay(rows, fit.posterior.points, "mean", fit.seed):
         total = total + np.tensordot(part, share[done : done + part.shape[1]], (1, 0))
         done += part.shape[1]
-    return np.asarray(total)
+    return total
 
 
 def _table(fit: "Fit", effects: dict[str, Floats], level: float) -> pd.DataFrame:

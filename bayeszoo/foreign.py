@@ -42,7 +42,8 @@ def from_cmdstanpy(
     stats = {"diverging": recorded.get("divergent__", 0 * recorded["lp__"]) > 0}
     chains = Chains(points.reshape(mcmc.chains, -1, density.dim), stats)
     values = {name: np.asarray(draws, dtype=float) for name, draws in values.items() if draws.size}
-    settings = Settings(choose_seed(seed), *chains.points.shape[:2], method="nuts")
+    chain_count, length = chains.points.shape[:2]
+    settings = Settings(choose_seed(seed), chain_count, length, method="nuts")
     problem = replace(problem, outputs=outputs_of(problem.source, values))
     return Fit(problem, settings, Posterior(chains, values, "cmdstan", Health.of(chains), density))
 

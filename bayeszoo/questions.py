@@ -25,8 +25,10 @@ def probability(fit: "Fit", hypothesis: str) -> float:
     if not isinstance(hypothesis, str):
         raise BayesZooError(f"A hypothesis is text, {_EXAMPLES}.")
     draws = fit.draws
-    mentioned = sorted((name for name in draws if name in hypothesis), key=len, reverse=True)
-    names = "|".join(map(re.escape, map(str, mentioned))) or "(?!)"
+    mentioned = sorted(
+        (name for name in draws.columns if name in hypothesis), key=len, reverse=True
+    )
+    names = "|".join(map(re.escape, mentioned)) or "(?!)"
     pattern = rf"(`[^`]*`)|(?<![\w.])({names})(?![\w.\[(])"
     tokens = tokens_of(re.sub(pattern, lambda match: match[1] or f"`{match[2]}`", hypothesis))
     if {"=", "==", "!="} & set(tokens):

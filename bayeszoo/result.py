@@ -82,7 +82,9 @@ class Fit(Result):
         """
         matrix, labels = self._ratios() if ratios else self.matrix(details)
         exact = closed_form(self.problem) if self.route == "exact" and not ratios else None
-        table = summaries.describe(matrix, labels, level, interval, exact and exact.marginals)
+        table = summaries.describe(
+            matrix, labels, level, interval, exact.marginals if exact else None
+        )
         return summaries.with_diagnostics(table, matrix, self.settings.chains)
 
     @cached_property
@@ -219,7 +221,7 @@ class Fit(Result):
         priors: Sequence[Mapping[str, str]] | None = None,
         **executing: Any,
     ) -> pd.DataFrame:
-        """The evidence and the posterior means over multiples of the prior scale, or other priors."""
+        """The evidence and the posterior means at other scales of the prior, or other priors."""
         from bayeszoo.sensitivity import of_fit
 
         return of_fit(self, scales, priors, **executing)

@@ -63,7 +63,7 @@ def of_comparison(
         pd.DataFrame({name: table["log_z"] for name, table in tables.items()})
         + comparison.log_prior
     )
-    odds = np.exp(odds.sub(odds.max(axis=1), axis=0))
+    odds = odds.sub(odds.max(axis=1), axis=0).apply(np.exp)
     for name, table in tables.items():
         table.insert(2, "log_bf", table["log_z"] - best)
         table.insert(3, "probability", odds[name] / odds.sum(axis=1))
@@ -181,7 +181,7 @@ def _reweighted(fit: "Fit", other: Problem) -> dict[str, Any]:
     if closed_form(other) or not _same_coordinates(fit.problem, other):
         return {}
     points = fit.posterior.points
-    ratios = other.prior().log_density(points) - fit.problem.prior().log_density(points)
+    ratios: Floats = other.prior().log_density(points) - fit.problem.prior().log_density(points)
     if np.ptp(ratios) > 0:
         ratios, shape = smooth(ratios)
     else:
@@ -233,6 +233,13 @@ def _row(fit: "Fit", found: Evidence, method: str, weights: Floats | None) -> di
     if means is None:
         matrix, labels = fit.matrix(details=False)
         means = pd.Series(np.average(matrix, axis=0, weights=weights), labels)
-    row = {"log_z": found.log_z, "mcse": found.mcse, "method": method, "reliable": found.reliable}
+    row: dict[str, Any] = {
+        "log_z": found.log_z,
+        "mcse": found.mcse,
+        "method": method,
+        "reliable": found.reliable,
+    }
     row["pareto_k"] = math.nan
-    return row | {f"{name} mean" if name in row else name: mean for name, mean in means.items()}
+    return row | {
+        f"{name} mean" if name in row else str(name): mean for name, mean in means.items()
+    }

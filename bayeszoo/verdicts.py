@@ -6,7 +6,7 @@ from bayeszoo.display import exponential
 from bayeszoo.errors import require_choice
 
 # The smallest Bayes factor that earns each label: Kass and Raftery (1995), Jeffreys (1961).
-SCALES = {
+SCALES: dict[str, dict[float, str]] = {
     "kass_raftery": {1: "weak", 3: "positive", 20: "strong", 150: "very strong"},
     "jeffreys": {1: "weak", 10**0.5: "substantial", 10: "strong", 10**1.5: "very strong",
                  100: "decisive"},

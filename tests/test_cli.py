@@ -133,5 +133,8 @@ def test_a_programs_prints_stay_out_of_the_json(tmp_path):
 
 
 def test_importing_and_asking_for_help_load_nothing_heavy():
-    script = "import sys, bayeszoo.cli as c; c.build_parser(); print({'numpy', 'pandas'} & set(sys.modules))"
+    script = (
+        "import sys, bayeszoo.cli as c; c.build_parser(); "
+        "print({'numpy', 'pandas'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -25,7 +25,8 @@ def test_another_process_gets_the_whole_fit(fit, tmp_path):
     script = (
         "import sys, json, bayeszoo as bz; f = bz.load_fit(sys.argv[1]); "
         "new = f.predict({'poids/m\\xe8re': 99, 'race': 'black', 'ftv': 9}); "
-        "print(json.dumps([f.evidence().log_z, f.loo().elpd, new['mean'][0], f.predict().index[0]]))"
+        "print(json.dumps([f.evidence().log_z, f.loo().elpd, new['mean'][0], "
+        "f.predict().index[0]]))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, fit.save(tmp_path / "a.nc")])
     new = fit.predict({"poids/mère": 99, "race": "black", "ftv": 9})
@@ -80,7 +81,7 @@ def test_damaged_foreign_and_newer_files_are_explained(fit, tmp_path):
     path.write_bytes(whole)
     with h5py.File(path, "r+") as file:
         file["bayeszoo"].attrs["format"] = 99
-    with pytest.raises(bz.DataError, match="format 99.*Upgrade"):
+    with pytest.raises(bz.DataError, match=r"format 99.*Upgrade"):
         bz.load_fit(path)
 
 

@@ -72,7 +72,7 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         return Answer(fitted, {name: ask() for name, ask in questions.items() if asked[name]})
     except BayesZooError:
         if asked.get("save"):  # A question that cannot be answered must not cost the fit.
-            fitted.save(asked["save"])
+            fitted.save(arguments.save)
         raise
 
 

@@ -54,7 +54,7 @@ def posterior_root(problem: Problem) -> Floats:
     observed = np.column_stack([rows["X"] @ constants["basis"], rows["y"] - rows["offsets"]])
     pseudo = np.column_stack([np.eye(len(tied))[tied], location]) / scale[:, None]
     stacked = np.vstack([np.sqrt(rows["weight"])[:, None] * observed, pseudo, 0 * observed[:1]])
-    return np.linalg.qr(stacked, mode="r")
+    return np.asarray(np.linalg.qr(stacked, mode="r"))
 
 
 def log_evidence(variance: tuple[float, float], count: float, shape: float, rate: Floats) -> Floats:

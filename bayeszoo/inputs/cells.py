@@ -33,7 +33,7 @@ def columns(model: Model, frame: pd.DataFrame, request: Request) -> list[str]:
 
 
 def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
-    """Cross the formula's factors. A cell with no row is a zero count, unless declared impossible."""
+    """Cross the formula's factors. A cell with no row counts zero, unless it is impossible."""
     formula, counts = _read(frame, request)
     names = formula.columns(with_response=False)
     chosen = select(frame, names, counts, as_levels=names, keep_empty=True)
@@ -93,7 +93,8 @@ def _read(frame: pd.DataFrame, request: Request) -> tuple[Formula, str | None]:
     if not (plain and counted and formula.fixed.terms) or formula.groups:
         raise FormulaError(
             'A log-linear formula crosses factors: "count ~ a*b + c" for a file of counts, or '
-            '"~ a*b + c" for one row a person. For scores, offsets or groups, use the poisson model.'
+            '"~ a*b + c" for one row a person. For scores, offsets or groups, use the poisson '
+            "model."
         )
     return formula, formula.response.columns[0] if formula.response else weights
 
@@ -119,7 +120,7 @@ def _structural_zeros(table: pd.DataFrame, cells: Any) -> Array:
         for name, level in cell.items():
             if name not in table:
                 raise DataError(f"The table has no factor {name!r}. {suggest(name, table.columns)}")
-            factor = pd.Categorical(table[name])
+            factor = pd.Categorical(table[str(name)])
             match &= factor.codes == level_position(label(level), factor.categories.tolist(), name)
         impossible |= match
     return impossible

@@ -65,7 +65,7 @@ def choose_priors(
     mean = share @ design.matrix
     centred = np.sqrt(share)[:, None] * (design.matrix - mean)
     # The triangle has the same inner products as the rows, and keeps all their precision.
-    root = np.linalg.qr(centred, mode="r") if design.names else centred[:0]
+    root = np.asarray(np.linalg.qr(centred, mode="r")) if design.names else centred[:0]
     root[:, np.linalg.norm(root, axis=0) <= 1e-13 * np.abs(mean)] = 0
     full = root if defaults.intercept is None else np.vstack([mean, root])
     aliased = aliased_columns(root, mean, defaults.intercept is not None)

@@ -44,8 +44,8 @@ def build_design(terms: Terms, evaluator: Evaluator, coding: str = "treatment") 
     if width > MOST_COLUMNS or width * rows > MOST_CELLS:
         raise FormulaError(
             f"The formula gives {width:,} coefficients on {rows:,} distinct rows. The limits are "
-            f"{MOST_COLUMNS:,} coefficients and {MOST_CELLS:,} in their product. Drop interactions, "
-            "or model a factor with many levels as (1 | group)."
+            f"{MOST_COLUMNS:,} coefficients and {MOST_CELLS:,} in their product. Drop "
+            "interactions, or model a factor with many levels as (1 | group)."
         )
     matrix = np.ones((rows, width + terms.intercept), order="F")
     names, owners = [INTERCEPT] * terms.intercept, [INTERCEPT] * terms.intercept
@@ -87,7 +87,7 @@ def _contrast_plan(terms: Terms, evaluator: Evaluator) -> dict[Term, set[Express
 def _width(evaluator: Evaluator, part: Expression, reduced: bool) -> int:
     value = evaluator.variable(part)
     if not isinstance(value, Factor):
-        return value[0].size
+        return int(value[0].size)
     count = len(value.levels)
     one_each = "fitted" not in evaluator.state and count == evaluator.weight.sum() > _FEW_PEOPLE
     if count > MOST_LEVELS or one_each:

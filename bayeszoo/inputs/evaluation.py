@@ -162,7 +162,7 @@ class Evaluator:
         undefined = ~np.isfinite(numbers).reshape(len(numbers), -1).all(axis=1)
         if undefined.any():
             raise DataError(
-                f"{place(self.columns[expression.columns[0]], undefined)}, where "
+                f"{place(self.columns[expression.columns[0]], np.asarray(undefined))}, where "
                 f"{expression.text} is not a finite number. Change the formula or drop such rows."
             )
         return numbers

@@ -22,10 +22,18 @@ ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
 FACTOR_FUNCTIONS = ("C", "factor")
 FUNCTIONS = (*ELEMENTWISE, *FACTOR_FUNCTIONS, "center", "scale", "poly", "cbind")
 OPERATORS: dict[type, Callable[..., Any]] = {
-    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul},
-    **{ast.Div: operator.truediv, ast.Pow: operator.pow, ast.USub: operator.neg},
-    **{ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge},
-    **{ast.Eq: operator.eq, ast.NotEq: operator.ne},
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
 }
 _FROM_R = {
     "relevel": 'Write C(x, ref="level").',
@@ -89,13 +97,14 @@ class Expression:
         try:
             tree = ast.parse(" ".join(code), mode="eval").body
         except (SyntaxError, ValueError, RecursionError):
-            tree = ast.Tuple()
+            tree = ast.Tuple(elts=[])
         if (needs_column and not columns) or not all(
             isinstance(n, (*_SYNTAX, *OPERATORS)) for n in ast.walk(tree)
         ):
             raise FormulaError(
-                f"Cannot read {' '.join(tokens)!r}. Use columns, numbers, + - * / ^, comparisons and "
-                "the listed functions; put column names that hold spaces or signs in `backticks`."
+                f"Cannot read {' '.join(tokens)!r}. Use columns, numbers, + - * / ^, comparisons "
+                "and the listed functions; put column names that hold spaces or signs in "
+                "`backticks`."
             )
         return cls(quoted(columns[0]) if isinstance(tree, ast.Name) else text, tuple(columns), tree)
 

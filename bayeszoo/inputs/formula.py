@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import TypeAlias
 
 from bayeszoo.errors import FormulaError
@@ -77,7 +78,8 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     others = [name for name in columns if not (response and name in response.columns)]
     everything = ["(", *_joined(([quoted(name)] for name in others), "+"), ")"]
     right = [item for token in sides[1] for item in (everything if token == "." else [token])]
-    fixed, groups = [], []
+    fixed = []
+    groups: list[GroupTerm] = []
     for summand in _split(right, "+"):
         if summand[:1] == ["("] and {"|", "||"} & set(summand[: _closing(summand, 0)]):
             end = _closing(summand, 0)
@@ -102,7 +104,7 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
 
 
 def _with_names_quoted(text: str, columns: Sequence[str]) -> str:
-    """Backticks round the column names that could not be read without them, such as birth weight."""
+    """Backticks round the column names that need them, such as birth weight."""
     spaced = [name for name in columns if re.search(r"\w\s+[\w(]", name) and name in text]
     if not spaced:
         return text
@@ -145,9 +147,7 @@ def _terms(tokens: list[str]) -> Terms:
                 "group terms in brackets as (1 | group), and awkward column names in `backticks`."
             )
         at = end + 1
-    powers = [
-        int(b) for a, b in zip(tokens, tokens[1:], strict=False) if a in "**^" and b.isdigit()
-    ]
+    powers = [int(b) for a, b in pairwise(tokens) if a in "**^" and b.isdigit()]
     crossed = max(part.count("*") for part in _split(algebra, "+")) + 1
     if crossed > MOST_CROSSED or len(expressions) ** max(powers, default=1) > 10**6:
         raise FormulaError("The formula has too many interactions. Cross fewer variables.")

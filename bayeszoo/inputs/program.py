@@ -25,8 +25,9 @@ _BY_OBSERVATION = ("log_lik", "y_rep")
 def prepare_program(model: Model, data: object, request: Request) -> Problem:
     if request.formula or request.priors or request.options:
         raise ModelError(
-            f"{model.name}.stan has no declaration ({model.name}.toml), so it takes Stan data only: "
-            "no formula, priors or weights. `bayeszoo new NAME` starts a model that takes them."
+            f"{model.name}.stan has no declaration ({model.name}.toml), so it takes Stan data "
+            "only: no formula, priors or weights. `bayeszoo new NAME` starts a model that takes "
+            "them."
         )
     check_syntax(model.source)
     clean = check_data(model.source, {} if data is None else data)

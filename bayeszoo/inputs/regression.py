@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -260,11 +261,11 @@ def _other_parameters(
     """Priors and outputs for the cutpoints, and for the declaration's own parameters."""
     constants, outputs = {}, []
     for name, entry in model.declaration.get("priors", {}).items():
-        constants[f"{name}_prior"] = encode_priors(book.declared(name, entry, **scales))
+        constants[f"{name}_prior"] = encode_priors(book.declared(name, entry, [name], **scales))
         outputs.append(Output(name, [name]))
     if _kind(model) == "ordered":
         levels = response.categories
-        cuts = [f"{low}|{high}" for low, high in zip(levels, levels[1:], strict=False)]
+        cuts = [f"{low}|{high}" for low, high in pairwise(levels)]
         stated = book.stated("cutpoints")
         if stated and (math.isfinite(stated.lower) or math.isfinite(stated.upper)):
             raise PriorError("The prior on the cutpoints must cover every real number.")

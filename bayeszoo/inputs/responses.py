@@ -133,7 +133,7 @@ def stan_counts(column: pd.Series, what: str) -> Array:
 
 
 def _are_numbers(levels: list[str]) -> bool:
-    return not pd.isna(pd.to_numeric(pd.Index(levels), errors="coerce")).any()
+    return bool(pd.to_numeric(pd.Series(levels), errors="coerce").notna().all())
 
 
 READERS: dict[str, Reader] = {

@@ -64,7 +64,7 @@ def select(
     return Selection(
         frame=pd.DataFrame(columns, copy=False) if columns else frame.iloc[kept, :0],
         distinct={name: columns[name].take(first) if repeats else columns[name] for name in names},
-        weight=np.bincount(row_of, frequency),
+        weight=np.asarray(np.bincount(row_of, frequency), dtype=float),
         row_of=row_of,
         frequency=frequency,
         kept=kept,
@@ -133,6 +133,6 @@ def fingerprint(column: pd.Series) -> Floats:
     if not isinstance(values, pd.Categorical):
         return np.asarray(values, dtype=float)
     levels = values.categories.astype(str)
-    numbers = np.asarray(pd.to_numeric(levels, errors="coerce"), dtype=float)
+    numbers = np.asarray(pd.to_numeric(pd.Series(levels), errors="coerce"), dtype=float)
     hashes = pd.util.hash_array(np.asarray(levels, dtype=object)) >> np.uint64(12)
     return np.asarray(np.where(np.isnan(numbers), hashes, numbers)[values.codes])
