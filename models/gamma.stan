@@ -4,7 +4,8 @@ functions {
 #include priors.stan
 
   vector row_log_lik(vector y, vector shape, vector rate, array[] int group) {
-    return (shape .* log(rate) - lgamma(shape))[group] + (shape[group] - 1) .* log(y) - rate[group] .* y;
+    return (shape .* log(rate) - lgamma(shape))[group] + (shape[group] - 1) .* log(y)
+           - rate[group] .* y;
   }
 }
 data {

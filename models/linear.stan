@@ -26,7 +26,7 @@ model {
   vector[P] centre = tied .* theta_prior[:, 2];
   target += priors_lpdf(centre + (loading - centre) ./ unit | theta_prior) - sum(log(unit));
   target += priors_lpdf(sigma | sigma_prior);
-  target += priors_lpdf(append_row(spread, partial) | append_row(spread_prior, partial_prior));
+#include regression/group_priors.stan
   if (!prior_only) {
     vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);
     target += dot_product(weight, row_log_lik(eta, y, sigma[1]));

@@ -41,7 +41,7 @@ transformed parameters {
 }
 model {
   target += priors_lpdf(loading | theta_prior);
-  target += priors_lpdf(append_row(spread, partial) | append_row(spread_prior, partial_prior));
+#include regression/group_priors.stan
   if (!prior_only) {
     vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);
     target += dot_product(weight, row_log_lik(side .* eta, rarer, total, probit));

@@ -34,7 +34,9 @@ model {
   vector[G] in_units = centre + (mu - centre) ./ unit;
   target += priors_lpdf(in_units | mu_prior) - sum(log(unit));
   target += priors_lpdf(sigma | sigma_prior);
-  if (!prior_only) target += dot_product(weight, row_log_lik(z, mu[group], spread[group], log_jacobian));
+  if (!prior_only) {
+    target += dot_product(weight, row_log_lik(z, mu[group], spread[group], log_jacobian));
+  }
 }
 generated quantities {
 #include sample/outputs.stan

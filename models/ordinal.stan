@@ -34,7 +34,7 @@ model {
   target += priors_lpdf(loading | theta_prior);
   // Independent draws fall in order with probability 1 / (K - 1)!.
   target += priors_lpdf(anchored | cutpoints_prior) + lgamma(K);
-  target += priors_lpdf(append_row(spread, partial) | append_row(spread_prior, partial_prior));
+#include regression/group_priors.stan
   if (!prior_only) {
     vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);
     target += dot_product(weight, row_log_lik(eta, y, cutpoints));

@@ -10,7 +10,7 @@ real priors_lpdf(vector x, matrix prior) {
   int first = 1;
   for (last in 1:rows(prior)) {
     // Neighbours with one kind of prior are evaluated together.
-    int next = min(last + 1, rows(prior));
+    int next = last + (last < rows(prior));
     if (next == last || prior[next, 1] != prior[last, 1] || prior[next, 7] != prior[last, 7]) {
       real kind = prior[last, 1];
       vector[last - first + 1] a = prior[first:last, 2];

@@ -13,15 +13,16 @@ matrix covariance_factor(vector spread, vector partial, array[,] int pair) {
   return diag_pre_multiply(spread, below + diag_matrix(sqrt(unexplained)));
 }
 
-// One term's effects, a row for each group. Each is its approximate posterior mean, given the
+// One term's effects. Each is its approximate posterior mean, given the
 // other parameters, plus `standard` times its approximate spread. That is the non-centred form for
 // a group with no data and acts as the centred form for a group with plenty.
-// Adds the effects' normal prior and the Jacobian to the target.
-matrix term_effects_lp(matrix standard, matrix factor, matrix information, matrix pull) {
+// One more element follows them: the log of their normal prior times the Jacobian.
+vector term_effects(matrix standard, matrix factor, matrix information, matrix pull) {
   int J = rows(standard);
   int W = cols(standard);
   array[W, W] vector[J] root;  // each group's Cholesky factor of I + factor' information factor
   matrix[J, W] z = pull * factor;
+  real log_jacobian = 0;
   for (a in 1:W) {
     for (b in 1:a) {
       vector[J] entry = information * to_vector(factor[:, a] * factor[:, b]');
@@ -31,7 +32,7 @@ matrix term_effects_lp(matrix standard, matrix factor, matrix information, matri
     }
     for (k in 1:(a - 1)) z[:, a] = z[:, a] - root[a, k] .* z[:, k];
     z[:, a] = z[:, a] ./ root[a, a];
-    target += -sum(log(root[a, a]));
+    log_jacobian -= sum(log(root[a, a]));
   }
   z += standard;
   for (back in 1:W) {
@@ -39,36 +40,31 @@ matrix term_effects_lp(matrix standard, matrix factor, matrix information, matri
     for (k in (a + 1):W) z[:, a] = z[:, a] - root[k, a] .* z[:, k];
     z[:, a] = z[:, a] ./ root[a, a];
   }
-  target += std_normal_lpdf(to_vector(z));
-  return z * factor';
+  return append_row(to_vector(z * factor'), std_normal_lpdf(to_vector(z)) + log_jacobian);
 }
 
-vector group_effects_lp(vector standard, matrix factor, array[] int levels, array[] int width,
-                        vector information, vector pull) {
+// Every term's effects, followed likewise by their total log density.
+vector group_effects(vector standard, matrix factor, array[] int levels, array[] int width,
+                     vector information, vector pull) {
   vector[rows(standard)] effect;
+  real log_density = 0;
   int q = 1;
   int u = 1;
   int h = 1;
   for (g in 1:size(levels)) {
     int J = levels[g];
     int W = width[g];
-    effect[u:(u + J * W - 1)] = to_vector(term_effects_lp(
+    vector[J * W + 1] term = term_effects(
       to_matrix(segment(standard, u, J * W), J, W), block(factor, q, q, W, W),
       to_matrix(segment(information, h, J * W * W), J, W * W),
-      to_matrix(segment(pull, u, J * W), J, W)));
+      to_matrix(segment(pull, u, J * W), J, W));
+    effect[u:(u + J * W - 1)] = head(term, J * W);
+    log_density += term[J * W + 1];
     q += W;
     u += J * W;
     h += J * W * W;
   }
-  return effect;
-}
-
-// With few groups, a coefficient is only as well known as the groups are alike. Stretching it with
-// the spreads removes that funnel. Adds the Jacobian to the target.
-vector widened_lp(vector theta, vector pivot, matrix widening, vector spread, vector usual) {
-  vector[rows(theta)] stretch = sqrt(1 + widening * (square(spread) - square(usual)));
-  target += sum(log(stretch));
-  return pivot + stretch .* (theta - pivot);
+  return append_row(effect, log_density);
 }
 
 vector linear_predictor(vector offsets, matrix X, vector beta,
