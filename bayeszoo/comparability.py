@@ -71,7 +71,7 @@ def require_same_observations(fits: Mapping[str, Fit]) -> list[str]:
         raise DataError(f"The fits score different numbers of rows ({counts}). Fit the same rows.")
     unknown = [name for name, fit in fits.items() if fit.problem.observations is None]
     note = f"It could not be checked that {listing(unknown)} describes the same data as the rest."
-    return [note] * bool(unknown)
+    return [note] if unknown else []
 
 
 def require_same_problems(problems: Mapping[str, Problem]) -> None:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from bayeszoo.arrays import Floats
 from bayeszoo.errors import BayesZooError, suggest
+from bayeszoo.inputs import observations_of
+from bayeszoo.inputs.expressions import Expression
 from bayeszoo.inputs.formula import parse_formula
 from bayeszoo.prediction import new_rows, replay
 from bayeszoo.reading.cells import label
@@ -22,6 +24,7 @@ _NUDGE = 1e-5
 
 
 def contrasts(fit: "Fit", factor: str, level: float) -> pd.DataFrame:
+    """The difference in the average outcome between each two levels of a factor."""
     levels = _levels(fit, _checked(fit, factor))
     if levels is None or len(levels) > MOST_CONTRASTED:
         raise BayesZooError(
@@ -44,10 +47,8 @@ def _effects(fit: "Fit", name: str) -> Iterator[tuple[str, Floats]]:
     if levels is not None:
         baseline = _average(fit, name, levels[0])
         for value in levels[1:]:
-            yield (
-                f"{name}[{label(value)} - {label(levels[0])}]",
-                _average(fit, name, value) - baseline,
-            )
+            change = _average(fit, name, value) - baseline
+            yield f"{name}[{label(value)} - {label(levels[0])}]", change
         return
     column = _frame(fit)[name].astype(float)
     # Stepping upwards only stays inside the range of log and sqrt.
@@ -61,10 +62,14 @@ def _frame(fit: "Fit") -> pd.DataFrame:
     return fit.problem.frame
 
 
+def _expressions(fit: "Fit") -> list[Expression]:
+    formula = parse_formula(fit.problem.request.formula, fit.problem.encoding["header"])
+    return formula.fixed.expressions
+
+
 def _predictors(fit: "Fit") -> list[str]:
     columns = _frame(fit).columns
-    formula = parse_formula(fit.problem.request.formula, fit.problem.encoding["header"])
-    used = (name for part in formula.fixed.expressions for name in part.columns)
+    used = (name for part in _expressions(fit) for name in part.columns)
     names = [name for name in dict.fromkeys(used) if name in columns]
     if not names:
         raise BayesZooError("The model has no predictors, so there are no effects to average.")
@@ -80,29 +85,23 @@ def _checked(fit: "Fit", name: str) -> str:
 def _levels(fit: "Fit", name: str) -> list[Any] | None:
     """The values of a factor or of a column with two values. None for a measurement."""
     column = _frame(fit)[name]
-    formula = parse_formula(fit.problem.request.formula, fit.problem.encoding["header"])
     coded = fit.problem.encoding["state"].get("levels", {})
-    for part in formula.fixed.expressions:
+    for part in _expressions(fit):
         if part.name == name and part.text in coded:
             values = {label(value): value for value in column.unique()}
             return [values[level] for level in coded[part.text]]
-    is_factor = isinstance(column.dtype, pd.CategoricalDtype)
-    return (
-        list(column.drop_duplicates().sort_values()) if is_factor or column.nunique() <= 2 else None
-    )
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.nunique() <= 2:
+        return list(column.drop_duplicates().sort_values())
+    return None
 
 
 def _average(fit: "Fit", name: str, value: Any) -> Floats:
     """At each draw, the mean expected outcome when the column is set to `value`."""
     problem, frame = fit.problem, _frame(fit).assign(**{name: value})
-    assert problem.observations is not None
-    people = (
-        problem.observations.frequency
-        * problem.rows.get("trials", np.ones(problem.size))[problem.observations.row_of]
-    )
+    seen = observations_of(problem)
+    people = seen.frequency * problem.rows.get("trials", np.ones(problem.size))[seen.row_of]
     rows, _ = new_rows(problem, frame)
-    assert rows.problem.observations is not None
-    share = np.bincount(rows.problem.observations.row_of, people) / people.sum()
+    share = np.bincount(observations_of(rows.problem).row_of, people) / people.sum()
     total, done = np.zeros(()), 0
     for part in replay(rows, fit.posterior.points, "mean", fit.seed):
         total = total + np.tensordot(part, share[done : done + part.shape[1]], (1, 0))
@@ -112,6 +111,8 @@ def _average(fit: "Fit", name: str, value: Any) -> Floats:
 
 def _table(fit: "Fit", effects: dict[str, Floats], level: float) -> pd.DataFrame:
     categories = fit.problem.categories
-    names = [f"{name}: {one}" for name in effects for one in categories] or list(effects)
+    names = list(effects)
+    if categories:
+        names = [f"{name}: {category}" for name in names for category in categories]
     draws = np.column_stack(list(effects.values()))
     return describe(draws, names, level).assign(p_positive=(draws > 0).mean(axis=0))

@@ -15,7 +15,8 @@ _MOST_NARRATED = 8
 
 
 def title(problem: Problem) -> str:
-    return problem.model.title + (f": {problem.request.formula}" if problem.request.formula else "")
+    formula = problem.request.formula
+    return f"{problem.model.title}: {formula}" if formula else problem.model.title
 
 
 def data_sentences(problem: Problem) -> list[str]:
@@ -39,42 +40,45 @@ def sections(fit: "Fit") -> list[Section]:
     table = fit.summary(details=False)
     hidden = sum(len(one.labels) for one in fit.problem.outputs) - min(len(table), _MOST_PRINTED)
     priors = [f"{name} ~ {text}" for name, text in fit.priors.items()]
-    checks = [] if fit.route == "exact" else fit.diagnostics.sentences()
-    more = [f"summary() has {hidden:,} more rows."] * bool(hidden)
-    return [
-        Section(title(fit.problem), text=data_sentences(fit.problem)),
-        *[Section("Priors", text=priors)] * bool(priors),
-        Section("Posterior", table.head(_MOST_PRINTED), more),
-        Section("Sampling", text=[sampling_sentence(fit), *checks]),
-    ]
+    more = [f"summary() has {hidden:,} more rows."] if hidden else []
+    parts = [Section(title(fit.problem), text=data_sentences(fit.problem))]
+    if priors:
+        parts.append(Section("Priors", text=priors))
+    parts.append(Section("Posterior", table.head(_MOST_PRINTED), more))
+    parts.append(Section("Sampling", text=[sampling_sentence(fit), *_checks(fit)]))
+    return parts
 
 
 def paragraph(fit: "Fit") -> str:
-    problem = fit.problem
-    ratio = problem.model.declaration.get("ratio")
-    slopes = [name for name in problem.encoding.get("columns", []) if name != "Intercept"]
-    table = fit.summary(ratios=bool(ratio and slopes), details=False)
-    if slopes:
+    sentences = [f"We fitted a Bayesian model ({title(fit.problem)}) with bayeszoo and Stan."]
+    sentences += data_sentences(fit.problem)
+    if fit.priors:
+        priors = "; ".join(f"{name}: {text}" for name, text in fit.priors.items())
+        sentences.append(f"The priors were {priors.replace(' (default)', '')}.")
+    sentences += [f"We took {sampling_sentence(fit)}", *_checks(fit), _estimates_sentence(fit)]
+    return " ".join(sentences)
+
+
+def _checks(fit: "Fit") -> list[str]:
+    return [] if fit.route == "exact" else fit.diagnostics.sentences()
+
+
+def _estimates_sentence(fit: "Fit") -> str:
+    """A regression with slopes leaves out its intercepts, and gives ratios where it has them."""
+    has_slopes = any(name != "Intercept" for name in fit.problem.encoding.get("columns", []))
+    ratio = fit.problem.model.declaration.get("ratio") if has_slopes else None
+    table = fit.summary(ratios=bool(ratio), details=False)
+    if has_slopes:
         table = table[[not name.endswith("Intercept") for name in table.index]]
-    what = f"{ratio}s" if ratio and slopes else "parameters"
-    estimates = "; ".join(
+    estimates = [
         f"{name} {number(row['50%'])} [{number(row['2.5%'])}, {number(row['97.5%'])}]"
         for name, row in table.head(_MOST_NARRATED).iterrows()
-    )
-    priors = "; ".join(f"{name}: {text}" for name, text in fit.priors.items()).replace(
-        " (default)", ""
-    )
-    checks = [] if fit.route == "exact" else fit.diagnostics.sentences()
-    return " ".join(
-        [
-            f"We fitted a Bayesian model ({title(problem)}) with bayeszoo and Stan.",
-            *data_sentences(problem),
-            *[f"The priors were {priors}."] * bool(priors),
-            f"We took {sampling_sentence(fit)}",
-            *checks,
-            f"Posterior medians of the {what}, with 95% credible intervals, were: {estimates}"
-            + ("; the rest are in the table." if len(table) > _MOST_NARRATED else "."),
-        ]
+    ]
+    if len(table) > _MOST_NARRATED:
+        estimates.append("the rest are in the table")
+    return (
+        f"Posterior medians of the {ratio or 'parameter'}s, with 95% credible intervals, were: "
+        f"{'; '.join(estimates)}."
     )
 
 
@@ -83,7 +87,7 @@ def record(fit: "Fit") -> dict[str, Any]:
     return {
         "model": problem.model.name,
         "formula": problem.request.formula,
-        "observations": seen and seen.count,
+        "observations": seen.count if seen else None,
         "notes": problem.notes + problem.cautions,
         "priors": fit.priors,
         "summary": fit.summary(),
@@ -95,5 +99,6 @@ def record(fit: "Fit") -> dict[str, Any]:
 
 
 def _plural(count: int, noun: str) -> str:
-    ending = "es" if noun.endswith("ch") else "s"
-    return f"{count:,} {noun}{ending * (count != 1)}"
+    if count != 1:
+        noun += "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}"

@@ -1,7 +1,7 @@
 """Predictions, by replaying the fit's draws through its program on other rows."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayeszoo.arrays import Floats
 from bayeszoo.datasets import load_data
+from bayeszoo.engines import bind
 from bayeszoo.errors import (
     BayesZooError,
     BayesZooWarning,
@@ -17,11 +18,12 @@ from bayeszoo.errors import (
     listing,
     require_choice,
 )
-from bayeszoo.inputs import inputs_for
+from bayeszoo.inputs import frame_of, inputs_for, observations_of
 from bayeszoo.problem import NewRows, Problem
+from bayeszoo.programs.data import check_data
 from bayeszoo.progress import track
 from bayeszoo.reading.cells import loose
-from bayeszoo.scoring import chunks, log_lik_at
+from bayeszoo.scoring import chunks, log_lik_at, program_log_lik
 from bayeszoo.summaries import describe
 
 if TYPE_CHECKING:
@@ -39,8 +41,7 @@ def new_rows(
     `scored` rows need their outcome, and `counted` ones their number of trials.
     """
     if new is None:
-        assert problem.frame is not None
-        return NewRows(problem), problem.frame.index
+        return NewRows(problem), frame_of(problem).index
     frame = load_data(new)
     present = {loose(name) for name in frame.columns}
     needed = list(problem.encoding.get("predictors", ()))
@@ -51,8 +52,7 @@ def new_rows(
     rows = inputs_for(problem.model).encode(problem, frame, scored)
     for caution in rows.problem.cautions:
         warnings.warn(caution, BayesZooWarning, stacklevel=4)
-    assert rows.problem.observations is not None
-    return rows, frame.index[rows.problem.observations.kept]
+    return rows, frame.index[observations_of(rows.problem).kept]
 
 
 def replay(rows: NewRows, points: Floats, kind: str, seed: int) -> Iterator[Floats]:
@@ -79,23 +79,24 @@ def predict_draws(problem: Problem, points: Floats, new: Any, kind: str, seed: i
     if not problem.rows:
         return _from_program(problem, points, new, kind, seed)
     rows, index = new_rows(problem, new, counted=kind == "observation")
-    assert rows.problem.observations is not None
     if len(points) * len(index) * max(1, len(problem.categories)) > MOST_VALUES:
         raise BayesZooError(
             f"{len(points):,} draws for {len(index):,} rows would be over {MOST_VALUES:,} numbers. "
             "Use predict(), which summarises as it goes, or pass fewer rows."
         )
     # Identical rows share a mean, but each needs its own random outcome.
-    each = NewRows(rows.problem.take(rows.problem.observations.row_of), rows.fresh)
+    each = NewRows(rows.problem.take(observations_of(rows.problem).row_of), rows.fresh)
     return np.concatenate(list(replay(each, points, kind, seed)), axis=1)
 
 
 def _from_program(problem: Problem, points: Floats, new: Any, kind: str, seed: int) -> Floats:
     """A bare program's y_mean or y_rep. `new` replaces some of its data."""
-    from bayeszoo.engines import bind
-    from bayeszoo.programs.data import check_data
-
     require_choice("kind", kind, KINDS)
+    if not isinstance(new, Mapping | None):
+        raise DataError(
+            f"{problem.model.name}.stan has no declaration, so its new data are a dict of the Stan "
+            'variables that change, such as {"N_new": 2, "x_new": [0.5, 1.5]}.'
+        )
     data = check_data(problem.model.source, {**problem.constants, **(new or {})})
     engine = bind(problem.source, data, problem.request.engine)
     if engine.dim != points.shape[1]:
@@ -107,15 +108,15 @@ def _from_program(problem: Problem, points: Floats, new: Any, kind: str, seed: i
 def predict(
     problem: Problem, points: Floats, new: Any, kind: str, level: float, seed: int
 ) -> pd.DataFrame:
+    """A summary for each row, made a chunk at a time so that all the draws are never held."""
     if not problem.rows:
         draws = _from_program(problem, points, new, kind, seed).reshape(len(points), -1)
         return describe(draws, range(draws.shape[1]), level)
     rows, index = new_rows(problem, new, counted=kind == "observation")
-    assert rows.problem.observations is not None
     categories = problem.categories
     parts = replay(rows, points, "mean" if categories else kind, seed)
     table = pd.concat([_summarised(part, categories, level) for part in parts])
-    return table.iloc[rows.problem.observations.row_of].set_axis(index)
+    return table.iloc[observations_of(rows.problem).row_of].set_axis(index)
 
 
 def _summarised(draws: Floats, categories: list[str], level: float) -> pd.DataFrame:
@@ -132,13 +133,10 @@ def _summarised(draws: Floats, categories: list[str], level: float) -> pd.DataFr
 def log_likelihood(fit: "Fit", new: Any) -> Floats:
     """Shaped (draws, rows): one observation of each row, fitted or new."""
     if not fit.problem.rows:
-        from bayeszoo.scoring import program_log_lik
-
         if new is not None:
             raise ModelError("Scoring new rows needs a model with a declaration.")
         return program_log_lik(fit)
     rows, index = new_rows(fit.problem, new, scored=True, counted=True)
-    assert rows.problem.observations is not None
     points = rows.extend(fit.posterior.points, np.random.default_rng([fit.settings.seed, 2]))
     if len(points) * len(index) > MOST_VALUES:
         raise BayesZooError(
@@ -146,4 +144,4 @@ def log_likelihood(fit: "Fit", new: Any) -> Floats:
             "work through it in pieces; or pass fewer rows."
         )
     parts = [log_lik_at(part, points) for part in chunks(rows.problem, len(points))]
-    return np.hstack(parts)[:, rows.problem.observations.row_of]
+    return np.hstack(parts)[:, observations_of(rows.problem).row_of]

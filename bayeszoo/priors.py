@@ -63,7 +63,7 @@ class PriorBook:
                 prior = read_prior(entry["default"].format(**scales))
                 prior = replace(prior, squared=entry.get("squared", False))
                 prior = prior.within(*SUPPORTS[support])
-                self.record(name + "^2" * prior.squared, prior, " (default)")
+                self.record(f"{name}^2" if prior.squared else name, prior, " (default)")
             priors.append(prior)
         return priors
 

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,14 @@ import pandas as pd
 from bayeszoo.arrays import Array
 from bayeszoo.errors import BayesZooError, FormulaError, ModelError, PriorError, listing, suggest
 from bayeszoo.inputs.evaluation import Evaluator
-from bayeszoo.inputs.expressions import Expression, tokens_of
+from bayeszoo.inputs.expressions import Expression, outside_brackets, split_tokens, tokens_of
 from bayeszoo.posterior import draw_posterior
 
 if TYPE_CHECKING:
     from bayeszoo.result import Fit
 
 _COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+_BARE_NAME = re.compile(r"(?<![\w.`])([^\W\d][\w.]*(?:\[[^\]]*\])?)(?![\w.(])")
 _EXAMPLES = 'such as "smoke > 0", "-0.1 < age < 0.1" or "a > b and a > 0"'
 
 
@@ -25,52 +27,48 @@ def probability(fit: "Fit", hypothesis: str) -> float:
     if not isinstance(hypothesis, str):
         raise BayesZooError(f"A hypothesis is text, {_EXAMPLES}.")
     draws = fit.draws
-    mentioned = sorted(
-        (name for name in draws.columns if name in hypothesis), key=len, reverse=True
-    )
-    names = "|".join(map(re.escape, mentioned)) or "(?!)"
-    pattern = rf"(`[^`]*`)|(?<![\w.])({names})(?![\w.\[(])"
-    tokens = tokens_of(re.sub(pattern, lambda match: match[1] or f"`{match[2]}`", hypothesis))
+    tokens = tokens_of(_with_parameters_quoted(hypothesis, draws))
     if {"=", "==", "!="} & set(tokens):
         raise BayesZooError(
             "An exact value has posterior probability zero. State a region, such as "
             '"abs(x) < 0.1", or compare the models with and without the term.'
         )
     alternatives = [
-        np.logical_and.reduce([_holds(part, draws) for part in _split(one, "and", "&")[::2]])
-        for one in _split(tokens, "or", "|")[::2]
+        np.all([_holds(part, draws) for part in split_tokens(one, "and", "&")], axis=0)
+        for one in split_tokens(tokens, "or", "|")
     ]
-    return float(np.logical_or.reduce(alternatives).mean())
+    return float(np.any(alternatives, axis=0).mean())
 
 
-def _split(tokens: list[str], *separators: str) -> list[Any]:
-    """The runs of tokens, with the separator between each two."""
-    pieces: list[Any] = [[]]
-    for token in tokens:
-        if token in separators:
-            pieces += [token, []]
-        else:
-            pieces[-1].append(token)
-    return pieces
+def _with_parameters_quoted(hypothesis: str, draws: pd.DataFrame) -> str:
+    """Backticks round each parameter, so that a name such as smoke:race[black] is one token."""
+    mentioned = [name for name in draws.columns if name in hypothesis]
+    if not mentioned:
+        return hypothesis
+    names = "|".join(map(re.escape, sorted(mentioned, key=len, reverse=True)))
+    pattern = rf"(`[^`]*`)|(?<![\w.])({names})(?![\w.\[(])"
+    return re.sub(pattern, lambda match: match[1] or f"`{match[2]}`", hypothesis)
 
 
 def _holds(tokens: list[str], draws: pd.DataFrame) -> Array:
-    pieces = _split(tokens, *_COMPARISONS)
-    if len(pieces) < 3 or not all(pieces):
+    """For each draw, whether a chain of comparisons such as a < b < c is true."""
+    signs = [tokens[at] for at in outside_brackets(tokens, *_COMPARISONS)]
+    sides = split_tokens(tokens, *_COMPARISONS)
+    if not signs or not all(sides):
         raise BayesZooError(f"A hypothesis is a comparison, {_EXAMPLES}.")
-    sides = [_value(side, draws) for side in pieces[::2]]
-    steps = zip(pieces[1::2], sides, sides[1:], strict=False)
-    return np.asarray(np.logical_and.reduce([_COMPARISONS[sign](a, b) for sign, a, b in steps]))
+    steps = zip(signs, pairwise(_value(side, draws) for side in sides), strict=True)
+    return np.asarray(np.all([_COMPARISONS[sign](*pair) for sign, pair in steps], axis=0))
 
 
-def _value(tokens: list[str], draws: pd.DataFrame) -> Any:
-    unknown = re.search(r"(?<![\w.`])([^\W\d][\w.]*(?:\[[^\]]*\])?)(?![\w.(])", _unquoted(tokens))
-    if unknown:
-        raise FormulaError(f"The fit has no parameter {unknown[1]!r}. {suggest(unknown[1], draws)}")
+def _value(tokens: list[str], draws: pd.DataFrame) -> Array:
+    # Parameters are quoted by now, so a name that is left over, and is no function, is a mistake.
+    unquoted = "".join("0" if token[0] in "`'\"" else token for token in tokens)
+    if unknown := _BARE_NAME.search(unquoted):
+        raise _no_parameter(unknown[1], draws)
     expression = Expression.of(tokens, needs_column=False)
     for name in expression.columns:
         if name not in draws:
-            raise FormulaError(f"The fit has no parameter {name!r}. {suggest(name, draws)}")
+            raise _no_parameter(name, draws)
     columns = {name: draws[name] for name in expression.columns}
     value = np.broadcast_to(Evaluator(columns, np.ones(len(draws)), {}).raw(expression), len(draws))
     if np.isnan(value).any():
@@ -78,11 +76,12 @@ def _value(tokens: list[str], draws: pd.DataFrame) -> Any:
     return value
 
 
-def _unquoted(tokens: list[str]) -> str:
-    return "".join("0" if token.startswith("`") else token for token in tokens)
+def _no_parameter(name: str, draws: pd.DataFrame) -> FormulaError:
+    return FormulaError(f"The fit has no parameter {name!r}. {suggest(name, draws)}")
 
 
 def prior_fit(fit: "Fit") -> "Fit":
+    """A fit whose draws come from the prior alone."""
     problem = fit.problem
     if not problem.rows:
         raise ModelError(

@@ -10,33 +10,39 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.arrays import Floats
+from bayeszoo.comparability import require_priors_used
 from bayeszoo.conjugate import closed_form
 from bayeszoo.errors import BayesZooError, EvidenceError, PriorError, suggest
 from bayeszoo.executors import run_all
 from bayeszoo.fitting import fit_problem
-from bayeszoo.inputs import inputs_for
+from bayeszoo.inputs import frame_of, inputs_for
 from bayeszoo.numerics.diagnostics import ess_mean
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.numerics.pareto import smooth
 from bayeszoo.priors import decode, encode
 from bayeszoo.problem import Problem
+from bayeszoo.programs.data import check_data
+from bayeszoo.result import Fit
+from bayeszoo.sampling.settings import Settings
 
 if TYPE_CHECKING:
     from bayeszoo.comparison import Comparison
-    from bayeszoo.result import Fit
 
 SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)
 _SAFE_K = 0.5
 _LEAST_SHARE = 0.25  # of the draws that reweighting must leave effective
+_BOUNDS = slice(4, 6)  # the columns of an encoded prior that hold its support
 Priors = Sequence[Mapping[str, str]]
 
 
 def of_fit(
-    fit: "Fit", scales: Sequence[float] | None, priors: Priors | None, **executing: Any
+    fit: Fit, scales: Sequence[float] | None, priors: Priors | None, **executing: Any
 ) -> pd.DataFrame:
+    """A row for each prior: the evidence, how it was found, and the posterior means."""
     variants = _variants(fit.problem, scales, priors, alone=True)
-    _require_used(list(variants.values()))
+    for problem in variants.values():
+        require_priors_used([problem])
     return _table(fit, variants, executing)
 
 
@@ -53,17 +59,15 @@ def of_comparison(
         name: _variants(fit.problem, scales, priors) for name, fit in comparison.fits.items()
     }
     for same_setting in zip(*(one.values() for one in variants.values()), strict=True):
-        _require_used(same_setting, in_all=False)
+        require_priors_used(same_setting)
     tables = {
         name: _table(fit, variants[name], executing)[["log_z", "mcse", "method", "reliable"]]
         for name, fit in comparison.fits.items()
     }
     best = tables[str(comparison["log_z"].idxmax())]["log_z"]
-    odds = (
-        pd.DataFrame({name: table["log_z"] for name, table in tables.items()})
-        + comparison.log_prior
-    )
-    odds = odds.sub(odds.max(axis=1), axis=0).apply(np.exp)
+    log_z = pd.DataFrame({name: table["log_z"] for name, table in tables.items()})
+    log_odds = log_z + comparison.log_prior
+    odds = log_odds.sub(log_odds.max(axis=1), axis=0).apply(np.exp)
     for name, table in tables.items():
         table.insert(2, "log_bf", table["log_z"] - best)
         table.insert(3, "probability", odds[name] / odds.sum(axis=1))
@@ -86,9 +90,8 @@ def influence(comparison: "Comparison", first: str | None, second: str | None) -
     columns = {"influence": change, "log_bf_without": log_bf - change}
     columns["pareto_k"] = np.maximum(one.pareto_k, other.pareto_k)
     frame = fits[0].problem.frame
-    table = pd.DataFrame(
-        columns, None if frame is None or len(frame) != len(change) else frame.index
-    )
+    index = frame.index if frame is not None and len(frame) == len(change) else None
+    table = pd.DataFrame(columns, index)
     table.columns.name = f"{first} against {second}"
     return table.sort_values("influence", key=abs, ascending=False)
 
@@ -96,45 +99,33 @@ def influence(comparison: "Comparison", first: str | None, second: str | None) -
 def _variants(
     problem: Problem, scales: Sequence[float] | None, priors: Priors | None, alone: bool = False
 ) -> dict[Any, Problem]:
+    """The problem under each prior to be tried, by its scale or its description."""
     if priors is not None:
         if scales is not None or not priors or not all(isinstance(one, Mapping) for one in priors):
             raise PriorError(
                 'Give either scales, or priors as a list: [{"beta": "normal(0, 1)"}, ...].'
             )
-        return {
-            "; ".join(f"{key} ~ {text}" for key, text in one.items()) or "as fitted": _restated(
-                problem, one
-            )
-            for one in priors
-        }
+        return {_label(one): _restated(problem, one) for one in priors}
     chosen = SCALES if scales is None else np.ravel(scales).tolist()
     if not len(chosen) or not all(isinstance(x, Real) and 1e-6 <= float(x) <= 1e6 for x in chosen):
         raise PriorError("scales are multiples of the prior's spread, from 1e-6 to 1e6.")
     return {float(scale): _stretched(problem, scale, alone) for scale in chosen}
 
 
-def _require_used(problems: Sequence[Problem], in_all: bool = True) -> None:
-    for problem in problems:
-        for key, message in problem.unused_priors.items():
-            if in_all or all(key in other.unused_priors for other in problems):
-                raise PriorError(message)
+def _label(priors: Mapping[str, str]) -> str:
+    return "; ".join(f"{key} ~ {text}" for key, text in priors.items()) or "as fitted"
 
 
 def _restated(problem: Problem, priors: Mapping[str, Any]) -> Problem:
     """The problem with these priors over its own. A bare program's priors are its data."""
     if not problem.rows:
-        from bayeszoo.programs.data import check_data
-
-        for name in priors.keys() - problem.constants.keys():
-            raise PriorError(
-                f"The program has no data {name!r}. {suggest(name, problem.constants)}"
-            )
-        return replace(
-            problem, constants=check_data(problem.source, {**problem.constants, **priors})
-        )
-    assert problem.frame is not None
+        data = problem.constants
+        for name in priors:
+            if name not in data:
+                raise PriorError(f"The program has no data {name!r}. {suggest(name, data)}")
+        return replace(problem, constants=check_data(problem.source, {**data, **priors}))
     request = replace(problem.request, priors={**problem.request.priors, **priors})
-    other = inputs_for(problem.model).prepare(problem.model, problem.frame, request)
+    other = inputs_for(problem.model).prepare(problem.model, frame_of(problem), request)
     unused = {key: text for key, text in other.unused_priors.items() if key in priors}
     return replace(other, unused_priors=unused, cautions=[])
 
@@ -165,7 +156,8 @@ def _stretched(problem: Problem, scale: float, alone: bool) -> Problem:
     return replace(problem, constants=problem.constants | changed, cautions=[], unused_priors={})
 
 
-def _table(fit: "Fit", variants: dict[Any, Problem], executing: Mapping[str, Any]) -> pd.DataFrame:
+def _table(fit: Fit, variants: dict[Any, Problem], executing: Mapping[str, Any]) -> pd.DataFrame:
+    """Reweight the fit's draws for each variant, and refit where that is unsafe."""
     rows = {key: _reweighted(fit, problem) for key, problem in variants.items()}
     unsafe = [key for key, row in rows.items() if "log_z" not in row]
     problems = [variants[key] for key in unsafe]
@@ -176,7 +168,7 @@ def _table(fit: "Fit", variants: dict[Any, Problem], executing: Mapping[str, Any
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=name))
 
 
-def _reweighted(fit: "Fit", other: Problem) -> dict[str, Any]:
+def _reweighted(fit: Fit, other: Problem) -> dict[str, Any]:
     """The row for `other` by importance sampling. Where that is unsafe, only what was learnt."""
     if closed_form(other) or not _same_coordinates(fit.problem, other):
         return {}
@@ -189,7 +181,8 @@ def _reweighted(fit: "Fit", other: Problem) -> dict[str, Any]:
     log_ratio = log_mean_exp(ratios)
     weights = np.exp(ratios - log_ratio)
     # Weights that hardly vary are safe, whatever shape is fitted to them.
-    if not ((shape < _SAFE_K or weights.max() < 2) and np.mean(weights**2) < 1 / _LEAST_SHARE):
+    safe_tail = shape < _SAFE_K or weights.max() < 2
+    if not (safe_tail and np.mean(weights**2) < 1 / _LEAST_SHARE):
         return {"pareto_k": shape}
     base = _evidence(fit)
     error = weights.std() / math.sqrt(ess_mean(weights.reshape(fit.settings.chains, -1)))
@@ -199,38 +192,36 @@ def _reweighted(fit: "Fit", other: Problem) -> dict[str, Any]:
 
 def _same_coordinates(first: Problem, second: Problem) -> bool:
     """Whether the two differ only in the normalised prior densities over one parameter space."""
-    if (
-        not first.rows
-        or first.improper
-        or second.improper
-        or "prior_mass" in first.model.declaration
-    ):
+    if not first.rows or "prior_mass" in first.model.declaration:
+        return False
+    if first.improper or second.improper:
         return False
     for name, value in first.constants.items():
         other = second.constants[name]
         if name.endswith("_prior"):
-            value, other = value[:, 4:6], other[:, 4:6]
+            value, other = value[:, _BOUNDS], other[:, _BOUNDS]
         if not (name.endswith("concentration") or np.array_equal(value, other)):
             return False
     return True
 
 
-def _refitted(problem: Problem, settings: Any) -> dict[str, Any]:
+def _refitted(problem: Problem, settings: Settings) -> dict[str, Any]:
     fit = fit_problem(problem, settings)
     found = _evidence(fit)
     return _row(fit, found, "exact" if found.method == "exact" else "refitted", None)
 
 
-def _evidence(fit: "Fit") -> Evidence:
+def _evidence(fit: Fit) -> Evidence:
     try:
         return fit.evidence()
     except EvidenceError:
         return Evidence(math.nan, math.nan, "", reliable=False)
 
 
-def _row(fit: "Fit", found: Evidence, method: str, weights: Floats | None) -> dict[str, Any]:
-    means = fit.summary(details=False)["mean"] if weights is None else None
-    if means is None:
+def _row(fit: Fit, found: Evidence, method: str, weights: Floats | None) -> dict[str, Any]:
+    if weights is None:
+        means = fit.summary(details=False)["mean"]
+    else:
         matrix, labels = fit.matrix(details=False)
         means = pd.Series(np.average(matrix, axis=0, weights=weights), labels)
     row: dict[str, Any] = {
@@ -238,8 +229,7 @@ def _row(fit: "Fit", found: Evidence, method: str, weights: Floats | None) -> di
         "mcse": found.mcse,
         "method": method,
         "reliable": found.reliable,
+        "pareto_k": math.nan,
     }
-    row["pareto_k"] = math.nan
-    return row | {
-        f"{name} mean" if name in row else str(name): mean for name, mean in means.items()
-    }
+    # A parameter may have the name of one of those columns.
+    return row | {f"{name} mean" if name in row else str(name): x for name, x in means.items()}

@@ -1,15 +1,15 @@
 """Tables of posterior draws, and the same draws as an ArviZ DataTree."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayeszoo.arrays import Floats
+from bayeszoo.checks import interval_points
 from bayeszoo.conjugate.closed_form import Marginal
-from bayeszoo.errors import BayesZooError, require_choice
+from bayeszoo.errors import require_choice
 from bayeszoo.numerics.diagnostics import convergence
 from bayeszoo.problem import Output
 
@@ -17,13 +17,6 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 INTERVALS = ("equal", "hdi")
-
-
-def interval_points(level: float) -> list[float]:
-    """The probabilities of an equal-tailed interval's ends and of the median."""
-    if not isinstance(level, Real) or not 0 < level < 1:
-        raise BayesZooError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return [(1 - level) / 2, 0.5, (1 + level) / 2]
 
 
 def describe(

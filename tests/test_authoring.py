@@ -1,6 +1,7 @@
 """Users' own models, from the outside."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, stats
 
@@ -44,6 +45,12 @@ def test_a_bare_program_gets_evidence_loo_and_sensitivity(program, engine):
     )
     with pytest.raises(bz.DataError, match="values of y differ"):
         bz.compare([fit, bz.fit(program(), DATA | {"y": Y[::-1]}, seed=1)])
+
+
+@pytest.mark.parametrize("new", [pd.DataFrame({"y": Y}), "new.csv"])
+def test_a_bare_program_asks_for_its_new_data_as_a_dict(program, new):
+    with pytest.raises(bz.DataError, match="dict of the Stan variables"):
+        bz.fit(program(), DATA, seed=1).predict(new)
 
 
 def test_a_missing_function_never_gives_a_fit_with_outputs_missing(program):

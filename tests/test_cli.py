@@ -132,6 +132,13 @@ def test_a_programs_prints_stay_out_of_the_json(tmp_path):
     assert json.loads(done.stdout)["summary"][0]["name"] == "a"
 
 
+def test_saved_fits_may_have_a_tilde_in_their_paths(run):
+    names = ["FIT~1.nc", "FIT~2.nc"]
+    for name, formula in zip(names, MAIN_JOB, strict=False):
+        run("fit", "logistic", "birthwt", formula, "--seed", "1", "--save", name)
+    assert [row["model"] for row in run("compare", *names, "--json")["models"]] == names
+
+
 def test_importing_and_asking_for_help_load_nothing_heavy():
     script = (
         "import sys, bayeszoo.cli as c; c.build_parser(); "

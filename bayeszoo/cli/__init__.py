@@ -11,7 +11,7 @@ from typing import Any
 from bayeszoo.cli.arguments import build_parser
 from bayeszoo.errors import BayesZooError, BayesZooWarning
 
-MISTAKE, INTERRUPTED = 2, 130
+FAILED_CHECK, MISTAKE, INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             result = getattr(commands, arguments.command)(arguments)
             text = output.as_json(result) if arguments.json else output.as_text(result)
         # The answer is printed first, so that it is not lost if a file cannot be written.
-        print(text, flush=True)
+        _print(text)
         with _quiet_output(), _plain_warnings():
             output.write_files(result, arguments)
     except BayesZooError as error:
@@ -40,10 +40,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED
+    passed = getattr(result, "ok", True) is True and getattr(result, "healthy", True)
+    return 0 if passed else FAILED_CHECK
+
+
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        output.write_files(result, arguments)
-    return 0 if getattr(result, "ok", True) is True and getattr(result, "healthy", True) else 1
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """One function for each command. Each returns what is to be printed."""
 
+import os
 import re
 from argparse import Namespace
 from collections.abc import Callable
@@ -27,12 +28,13 @@ def models(arguments: Namespace) -> Any:
 
 def datasets(arguments: Namespace) -> Any:
     if arguments.name is None:
-        return bz.list_datasets()[["rows", "title"] if not arguments.json else slice(None)]
+        listed = bz.list_datasets()
+        return listed if arguments.json else listed[["rows", "title"]]
     record = bz.describe_dataset(arguments.name)
     if arguments.json:
         return record
-    notes = {f"  {name}": entry["note"] for name, entry in record["columns"].items()}
-    return record | {"columns": "\n" + "\n".join(f"{k}: {v}" for k, v in notes.items())}
+    notes = [f"  {name}: {entry['note']}" for name, entry in record["columns"].items()]
+    return record | {"columns": "\n" + "\n".join(notes)}
 
 
 def fit(arguments: Namespace) -> Answer:
@@ -51,14 +53,10 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "criteria": arguments.loo,
         "evidence": arguments.evidence or arguments.target_error is not None,
     }
-    precision = {name: asked[name] for name in ("target_error", "assume_normalised")}
-    method = arguments.evidence or "auto"
     questions: dict[str, Callable[[], Any]] = {
         "ratios": lambda: fitted.summary(ratios=True).iloc[:, :5],
         "ml": fitted.maximum_likelihood,
-        "evidence": fitted.evidences
-        if method == "all"
-        else lambda: fitted.evidence(method, **precision),
+        "evidence": lambda: _evidence(fitted, arguments),
         "loo": lambda: fitted.loo(arguments.refit),
         "criteria": fitted.criteria,
         "effects": fitted.marginal_effects,
@@ -76,12 +74,19 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         raise
 
 
+def _evidence(fitted: "Fit", arguments: Namespace) -> Any:
+    if arguments.evidence == "all":
+        return fitted.evidences()
+    precision = options.picked(arguments, "target_error", "assume_normalised")
+    return fitted.evidence(arguments.evidence or "auto", **precision)
+
+
 def compare(arguments: Namespace) -> Answer:
     items = arguments.items
     shared = {"prior": options.listed(arguments.model_prior), "scale": arguments.scale}
     shared |= options.executing(arguments)
-    if any("~" in item for item in items):
-        if len(items) < 4 or "~" in items[0] + items[1].lstrip("~"):
+    if any(map(_is_formula, items)):
+        if len(items) < 4 or any(map(_is_formula, items[:2])):
             raise BayesZooError("Write: bayeszoo compare MODEL DATA FORMULA FORMULA...")
         data = options.source(arguments, items[1])
         found = bz.compare_formulas(
@@ -101,15 +106,19 @@ def compare(arguments: Namespace) -> Answer:
     return Answer(found, extras)
 
 
+def _is_formula(item: str) -> bool:
+    """A path can hold a tilde too: for the home folder, or in a short name on Windows."""
+    is_file = os.path.isfile(item)  # noqa: PTH113  # Path.is_file raises on a long formula
+    return "~" in item and not (is_file or item.startswith("~/"))
+
+
 def predict(arguments: Namespace) -> pd.DataFrame:
     data = options.source(arguments, arguments.data)
     return bz.load_fit(arguments.fit).predict(data, kind=arguments.kind, level=arguments.level)
 
 
 def search(arguments: Namespace) -> Any:
-    choices = {
-        name: getattr(arguments, name) for name in ("force", "model_prior", "strategy", "seed")
-    }
+    choices = options.picked(arguments, "force", "model_prior", "strategy", "seed")
     choices |= options.model_options(arguments) | options.executing(arguments)
     data = options.source(arguments, arguments.data)
     return bz.search(arguments.model, data, arguments.formula, **choices)
@@ -125,11 +134,12 @@ def proportions(arguments: Namespace) -> Answer:
     shared |= options.seeded(arguments)
     counts = [re.fullmatch(r"(\d+)/(\d+)", item) for item in arguments.data]
     if len(counts) == 2 and all(counts):
-        successes, trials = ([int(match[k]) for match in counts if match] for k in (1, 2))
+        successes = [int(match[1]) for match in counts if match]
+        trials = [int(match[2]) for match in counts if match]
         return _table_test(bz.two_proportions(successes, trials, **shared), arguments)
     if len(counts) > 1:
         raise BayesZooError("Give two counts, as in 72/600 120/750, or one file.")
-    named = {name: getattr(arguments, name) for name in ("group", "outcome", "counts", "success")}
+    named = options.picked(arguments, "group", "outcome", "counts", "success")
     data = options.source(arguments, arguments.data[0])
     return _table_test(bz.two_proportions(data, **named, **shared), arguments)
 

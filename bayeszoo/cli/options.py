@@ -20,6 +20,11 @@ def pairs(items: Iterable[str] | None, example: str) -> dict[str, str]:
     return found
 
 
+def picked(arguments: Namespace, *names: str) -> dict[str, Any]:
+    """The arguments that the Python function takes under the same names."""
+    return {name: getattr(arguments, name) for name in names}
+
+
 def listed(text: str | None) -> list[str] | None:
     return None if text is None else [item.strip() for item in text.split(",")]
 
@@ -32,8 +37,7 @@ def source(arguments: Namespace, name: str | None) -> Any:
 
 
 def model_options(arguments: Namespace) -> dict[str, Any]:
-    names = ("trials", "weights", "success", "baseline", "home", "engine")
-    options: dict[str, Any] = {name: getattr(arguments, name) for name in names}
+    options = picked(arguments, "trials", "weights", "success", "baseline", "home", "engine")
     options["levels"] = listed(arguments.levels)
     if arguments.structural_zero:
         example = "--structural-zero sex=male,pregnant=yes"
@@ -46,7 +50,7 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
 
 
 def fit_options(arguments: Namespace) -> dict[str, Any]:
-    settings = {name: getattr(arguments, name) for name in ("method", "chains", "draws", "seed")}
+    settings = picked(arguments, "method", "chains", "draws", "seed")
     priors = pairs(arguments.prior, '--prior "beta=normal(0, 1)"')
     return {"priors": priors, **settings, **model_options(arguments)}
 
@@ -61,5 +65,5 @@ def seeded(arguments: Namespace) -> dict[str, int]:
 
 
 def table_options(arguments: Namespace) -> dict[str, Any]:
-    named = {name: getattr(arguments, name) for name in ("rows", "columns", "counts")}
+    named = picked(arguments, "rows", "columns", "counts")
     return {"table": source(arguments, arguments.data), **named, **seeded(arguments)}

@@ -14,6 +14,7 @@ from bayeszoo.display import Result, Section, jsonable, section_text
 from bayeszoo.errors import BayesZooError
 
 _MOST_PRINTED = 60
+_LONGEST_NAME = 255  # anything longer is a formula, and too long to look up as a file
 _HEADINGS = {
     "loo": "Leave-one-out accuracy",
     "effects": "Average marginal effects",
@@ -40,10 +41,9 @@ def as_text(result: Any) -> str:
     if isinstance(result, pd.Series):
         return as_text(result.to_frame("").T)
     if isinstance(result, pd.DataFrame) and not isinstance(result, Result):
-        more = [f"{len(result) - _MOST_PRINTED:,} more rows: use --table FILE or --json for all."]
-        return section_text(
-            Section("", result.head(_MOST_PRINTED), more * (len(result) > _MOST_PRINTED))
-        )
+        hidden = len(result) - _MOST_PRINTED
+        more = [f"{hidden:,} more rows: use --table FILE or --json for all."] if hidden > 0 else []
+        return section_text(Section("", result.head(_MOST_PRINTED), more))
     return str(result)
 
 
@@ -58,9 +58,9 @@ def as_json(result: Any) -> str:
 def _plain(result: Any) -> Any:
     if isinstance(result, Answer):
         return _plain(result.main) | {name: _plain(x) for name, x in result.extras.items()}
-    return jsonable(
-        vars(result) if is_dataclass(result) and not isinstance(result, Result) else result
-    )
+    if is_dataclass(result) and not isinstance(result, Result):
+        return jsonable(vars(result))
+    return jsonable(result)
 
 
 def require_writable(arguments: Namespace) -> None:
@@ -69,18 +69,23 @@ def require_writable(arguments: Namespace) -> None:
     paths = [(given.get("save"), None), *((given.get(kind), kind) for kind in ("report", "table"))]
     paths += [(path, "picture") for _, path in _plots(arguments)]
     targets = [writable(path, kind).resolve() for path, kind in paths if path]
-    named = [given.get(name) for name in ("data", "fit", "model", "items")]
-    inputs = [
-        name for item in named for name in (item if isinstance(item, list) else [item]) if name
-    ]
-    taken = [Path(name).expanduser().resolve() for name in inputs if len(name) < 255]
+    taken = _input_paths(arguments)
     for target in targets:
         if target in taken or targets.count(target) > 1:
             raise BayesZooError(f"{target} is an input or another output. Choose another name.")
 
 
+def _input_paths(arguments: Namespace) -> list[Path]:
+    names: list[str] = []
+    for key in ("data", "fit", "model", "items"):
+        if value := getattr(arguments, key, None):
+            names += value if isinstance(value, list) else [value]
+    return [Path(name).expanduser().resolve() for name in names if 0 < len(name) < _LONGEST_NAME]
+
+
 def write_files(result: Any, arguments: Namespace) -> None:
-    main, given = result.main if isinstance(result, Answer) else result, vars(arguments)
+    main = result.main if isinstance(result, Answer) else result
+    given = vars(arguments)
     if given.get("save"):
         main.save(given["save"])
     if given.get("table"):

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayeszoo.catalog import Model
-    from bayeszoo.problem import NewRows, Problem, Request
+    from bayeszoo.problem import NewRows, Observations, Problem, Request
 
 SHAPES = ("regression", "cells", "sample", "matches", "two_way")
 
@@ -37,3 +37,15 @@ def inputs_for(model: "Model") -> Inputs:
             f"{model.name} declares unknown inputs {shape!r}. {suggest(shape, SHAPES)}"
         )
     return cast(Inputs, importlib.import_module(f"bayeszoo.inputs.{shape}"))
+
+
+def observations_of(problem: "Problem") -> "Observations":
+    """Every shape of data records its observations. Only a bare program may have none."""
+    assert problem.observations is not None
+    return problem.observations
+
+
+def frame_of(problem: "Problem") -> "pd.DataFrame":
+    """Every shape of data keeps the rows that it used. Only a bare program has none."""
+    assert problem.frame is not None
+    return problem.frame

@@ -11,11 +11,11 @@ import pandas as pd
 from bayeszoo.arrays import Array
 from bayeszoo.catalog import Model
 from bayeszoo.errors import DataError, FormulaError, listing, suggest
-from bayeszoo.inputs import regression
+from bayeszoo.inputs import observations_of, regression
 from bayeszoo.inputs.evaluation import level_position
 from bayeszoo.inputs.expressions import FACTOR_FUNCTIONS, quoted
 from bayeszoo.inputs.formula import Formula, parse_formula, term_text
-from bayeszoo.inputs.selection import select
+from bayeszoo.inputs.selection import Selection, select
 from bayeszoo.problem import NewRows, Problem, Request
 from bayeszoo.reading.cells import label
 from bayeszoo.reading.columns import as_factor
@@ -37,28 +37,8 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     formula, counts = _read(frame, request)
     names = formula.columns(with_response=False)
     chosen = select(frame, names, counts, as_levels=names, keep_empty=True)
-    # Sorted by name, so that every formula over the same factors lists the cells in one order.
-    factors = {
-        name: pd.Categorical(as_factor(chosen.distinct[name])).remove_unused_categories()
-        for name in sorted(names)
-    }
-    shape = [len(factor.categories) for factor in factors.values()]
-    if math.prod(shape) > MOST_CELLS:
-        raise DataError(
-            f"The table would have {' x '.join(map(str, shape))} cells, over the limit of "
-            f"{MOST_CELLS:,}. Check that {listing(factors)} are all categories."
-        )
-    cell_of = np.ravel_multi_index([factor.codes for factor in factors.values()], shape)
-    positions = np.unravel_index(np.arange(math.prod(shape)), shape)
-    table = pd.DataFrame(
-        {
-            name: pd.Categorical.from_codes(codes, factor.categories)
-            for (name, factor), codes in zip(factors.items(), positions, strict=True)
-        }
-    )
-    outcome = counts or next(
-        name for name in ("count", "count" + "".join(names)) if name not in names
-    )
+    table, shape, cell_of = _crossed(chosen)
+    outcome = counts or ("count" + "".join(names) if "count" in names else "count")
     impossible = _structural_zeros(table, request.options.get("structural_zeros") or [])
     table[outcome] = np.bincount(cell_of, chosen.weight, len(table)).astype(np.int64)
     if table[outcome][impossible].any():
@@ -68,17 +48,41 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         )
     table = table[~impossible].reset_index(drop=True)
     problem = regression.prepare(model, table, _as_regression(request, formula, outcome))
-    assert problem.observations is not None
     zeros = {key: value for key, value in request.options.items() if key != "weights"}
     note = f"{int(chosen.weight.sum()):,} people in a {' x '.join(map(str, shape))} table"
+    if impossible.any():
+        note += f", with {impossible.sum()} structural zeros"
+    seen = replace(observations_of(problem), unit="cell", outcome=" x ".join(sorted(names)))
     return replace(
         problem,
         request=replace(problem.request, options=zeros),
-        observations=replace(problem.observations, unit="cell", outcome=" x ".join(factors)),
+        observations=seen,
         frame=table,
-        notes=[note + f", with {impossible.sum()} structural zeros" * bool(impossible.any()) + "."],
+        notes=[f"{note}."],
         cautions=chosen.cautions + problem.cautions,
     )
+
+
+def _crossed(chosen: Selection) -> tuple[pd.DataFrame, list[int], Array]:
+    """A row for every cell, the table's shape, and the cell of each distinct row."""
+    # Sorted by name, so that every formula over the same factors lists the cells in one order.
+    factors = {
+        name: pd.Categorical(as_factor(chosen.distinct[name])).remove_unused_categories()
+        for name in sorted(chosen.distinct)
+    }
+    shape = [len(factor.categories) for factor in factors.values()]
+    if math.prod(shape) > MOST_CELLS:
+        raise DataError(
+            f"The table would have {' x '.join(map(str, shape))} cells, over the limit of "
+            f"{MOST_CELLS:,}. Check that {listing(factors)} are all categories."
+        )
+    cell_of = np.ravel_multi_index([factor.codes for factor in factors.values()], shape)
+    positions = np.unravel_index(np.arange(math.prod(shape)), shape)
+    cells = {
+        name: pd.Categorical.from_codes(codes, factor.categories)
+        for (name, factor), codes in zip(factors.items(), positions, strict=True)
+    }
+    return pd.DataFrame(cells), shape, np.asarray(cell_of)
 
 
 def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
@@ -102,7 +106,9 @@ def _read(frame: pd.DataFrame, request: Request) -> tuple[Formula, str | None]:
 def _as_regression(request: Request, formula: Formula, outcome: str) -> Request:
     if formula.response:
         return replace(request, options={})
-    terms = " + ".join(map(term_text, formula.fixed.terms)) + " - 1" * (not formula.fixed.intercept)
+    terms = " + ".join(map(term_text, formula.fixed.terms))
+    if not formula.fixed.intercept:
+        terms += " - 1"
     return replace(request, formula=f"{quoted(outcome)} ~ {terms}", options={})
 
 

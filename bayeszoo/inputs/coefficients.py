@@ -44,12 +44,11 @@ class Coefficients:
 
 def stated_priors(design: Design, book: PriorBook, prefix: str = "") -> list[Prior | None]:
     """Each column's stated prior: by its own name, else its term's, else "beta"."""
-    return [
-        book.stated(
-            prefix + name, name, *(() if name == INTERCEPT else (term, _plain(name), "beta"))
-        )
-        for name, term in zip(design.names, design.terms, strict=True)
-    ]
+    priors = []
+    for name, term in zip(design.names, design.terms, strict=True):
+        wider = [] if name == INTERCEPT else [term, _plain(name), "beta"]
+        priors.append(book.stated(prefix + name, name, *wider))
+    return priors
 
 
 def _plain(name: str) -> str:
@@ -61,21 +60,15 @@ def choose_priors(
     design: Design, weight: Floats, stated: list[Prior | None], defaults: Defaults, book: PriorBook
 ) -> Coefficients:
     """Drop the default columns that add nothing, and build the basis for the rest."""
-    share = weight / weight.sum()
-    mean = share @ design.matrix
-    centred = np.sqrt(share)[:, None] * (design.matrix - mean)
-    # The triangle has the same inner products as the rows, and keeps all their precision.
-    root = np.asarray(np.linalg.qr(centred, mode="r")) if design.names else centred[:0]
-    root[:, np.linalg.norm(root, axis=0) <= 1e-13 * np.abs(mean)] = 0
-    full = root if defaults.intercept is None else np.vstack([mean, root])
-    aliased = aliased_columns(root, mean, defaults.intercept is not None)
+    root, mean = _root_and_mean(design, weight)
+    aliased = aliased_columns(root, mean, allow_constant=defaults.intercept is not None)
     cautions = _alias_cautions(design, aliased, stated)
     kept = [at for at in range(len(mean)) if at not in aliased or stated[at]]
-    root, full, mean = root[:, kept], full[:, kept], mean[kept]
+    root, mean = root[:, kept], mean[kept]
     priors = [stated[at] or _STANDARD for at in kept]
     default = np.array([stated[at] is None for at in kept], dtype=bool)
     basis, slopes = np.eye(len(kept)), np.flatnonzero(default)
-    level = slopes[aliased_columns(root[:, slopes], mean[slopes], False)]
+    level = slopes[aliased_columns(root[:, slopes], mean[slopes], allow_constant=False)]
     if len(level) and defaults.intercept:
         # These columns add up to a constant: the intercept, or every level of a factor.
         constant = np.zeros(len(kept))
@@ -83,21 +76,45 @@ def choose_priors(
         basis -= np.outer(constant, mean)
         basis[:, level[0]], priors[level[0]] = constant, defaults.intercept
         slopes = slopes[slopes != level[0]]
-        book.record(INTERCEPT, defaults.intercept, ", at the mean of the predictors (default)")
-        if defaults.unit:
-            book.described[INTERCEPT] = book.described[INTERCEPT].replace(
-                " 1)", f" {defaults.unit})"
-            )
+        _record_intercept(book, defaults.intercept, defaults.unit)
     if len(slopes):
         has_level = bool(len(level)) or INTERCEPT in design.names
-        triangle = np.linalg.qr((root if has_level else full)[:, slopes], mode="r")
-        whitening = np.linalg.inv(triangle) * np.sign(np.diag(triangle))
-        basis[:, slopes] = basis[:, slopes] @ whitening * defaults.slope_scale
-        variance = f"{defaults.unit}^2" if defaults.unit else f"{defaults.slope_scale**2:.4g}"
-        key = "other slopes" if any(stated[has_level:]) else "slopes"
-        book.described[key] = f"unit-information g-prior, N(0, {variance} n (X'X)^-1) (default)"
+        # With no intercept and no cutpoints, the columns' size about zero is what counts.
+        centred = has_level or defaults.intercept is None
+        size = root if centred else np.vstack([mean, root])
+        basis[:, slopes] = basis[:, slopes] @ _whitening(size[:, slopes]) * defaults.slope_scale
+        _record_slopes(book, defaults, some_stated=any(stated[1:] if has_level else stated))
     design = design.only([design.names[at] for at in kept])
     return Coefficients(design, basis, priors, default, mean, cautions)
+
+
+def _root_and_mean(design: Design, weight: Floats) -> tuple[Floats, Floats]:
+    """A triangular square root of the columns' covariance, and their mean."""
+    share = weight / weight.sum()
+    mean = share @ design.matrix
+    centred = np.sqrt(share)[:, None] * (design.matrix - mean)
+    # The triangle has the same inner products as the rows, and keeps all their precision.
+    root = np.asarray(np.linalg.qr(centred, mode="r")) if design.names else centred[:0]
+    root[:, np.linalg.norm(root, axis=0) <= 1e-13 * np.abs(mean)] = 0
+    return root, mean
+
+
+def _whitening(columns: Floats) -> Floats:
+    """The triangle, with a positive diagonal, that makes the columns orthonormal."""
+    triangle = np.linalg.qr(columns, mode="r")
+    return np.asarray(np.linalg.inv(triangle) * np.sign(np.diag(triangle)))
+
+
+def _record_intercept(book: PriorBook, prior: Prior, unit: str) -> None:
+    book.record(INTERCEPT, prior, ", at the mean of the predictors (default)")
+    if unit:
+        book.described[INTERCEPT] = book.described[INTERCEPT].replace(" 1)", f" {unit})")
+
+
+def _record_slopes(book: PriorBook, defaults: Defaults, some_stated: bool) -> None:
+    variance = f"{defaults.unit}^2" if defaults.unit else f"{defaults.slope_scale**2:.4g}"
+    key = "other slopes" if some_stated else "slopes"
+    book.described[key] = f"unit-information g-prior, N(0, {variance} n (X'X)^-1) (default)"
 
 
 def aliased_columns(root: Floats, mean: Floats, allow_constant: bool) -> list[int]:
@@ -140,9 +157,14 @@ def _alias_cautions(design: Design, aliased: list[int], stated: list[Prior | Non
             "leaves the posterior undefined. Remove the term or give it a proper prior."
         )
     reason = "constant, or a combination of earlier terms"
-    return [f"Dropped as {reason}: {listing(dropped)}."] * bool(dropped) + [
-        f"Only the prior separates these from other terms ({reason}): {listing(held)}."
-    ] * bool(held)
+    cautions = []
+    if dropped:
+        cautions.append(f"Dropped as {reason}: {listing(dropped)}.")
+    if held:
+        cautions.append(
+            f"Only the prior separates these from other terms ({reason}): {listing(held)}."
+        )
+    return cautions
 
 
 def by_category(
@@ -150,7 +172,8 @@ def by_category(
 ) -> Coefficients:
     """A set of coefficients for each category after the baseline, stacked category by category."""
     stated = [stated_priors(design, book, f"{category}: ") for category in categories]
-    if any([p is None for p in each] != [p is None for p in stated[0]] for each in stated):
+    patterns = {tuple(prior is None for prior in each) for each in stated}
+    if len(patterns) > 1:
         raise PriorError("A coefficient with a stated prior needs one in every category.")
     one = choose_priors(design, weight, stated[0], defaults, book)
     if not one.design.names:

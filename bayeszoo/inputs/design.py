@@ -48,7 +48,8 @@ def build_design(terms: Terms, evaluator: Evaluator, coding: str = "treatment") 
             "interactions, or model a factor with many levels as (1 | group)."
         )
     matrix = np.ones((rows, width + terms.intercept), order="F")
-    names, owners = [INTERCEPT] * terms.intercept, [INTERCEPT] * terms.intercept
+    names = [INTERCEPT] if terms.intercept else []
+    owners = names.copy()
     for term, reduced in plan.items():
         parts = [_columns(evaluator, part, part in reduced, coding) for part in term]
         # The first variable's level changes fastest, as in R.

@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,22 @@ def is_name(token: str) -> bool:
 def quoted(column: str) -> str:
     """A column's name as a formula must spell it."""
     return column if is_name(column) else f"`{column}`"
+
+
+def outside_brackets(tokens: Sequence[str], *wanted: str) -> list[int]:
+    """The positions of the wanted tokens that no bracket encloses."""
+    depth, found = 0, []
+    for at, token in enumerate(tokens):
+        depth += (token == "(") - (token == ")")
+        if depth == 0 and token in wanted:
+            found.append(at)
+    return found
+
+
+def split_tokens(tokens: Sequence[str], *separators: str) -> list[list[str]]:
+    """The pieces between separators that are outside brackets."""
+    cuts = [-1, *outside_brackets(tokens, *separators), len(tokens)]
+    return [list(tokens[before + 1 : after]) for before, after in pairwise(cuts)]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from bayeszoo.errors import FormulaError
-from bayeszoo.inputs.expressions import Expression, is_name, quoted, tokens_of
+from bayeszoo.inputs.expressions import Expression, is_name, quoted, split_tokens, tokens_of
 
 Term: TypeAlias = tuple[Expression, ...]
 MOST_CHARACTERS = 20_000
@@ -71,7 +71,7 @@ def parse_formula(text: object, columns: Iterable[object] = ()) -> Formula:
 
 @lru_cache(maxsize=512)
 def _parse(text: str, columns: tuple[str, ...]) -> Formula:
-    sides = _split(tokens_of(_with_names_quoted(text, columns)), "~")
+    sides = split_tokens(tokens_of(_with_names_quoted(text, columns)), "~")
     if len(sides) != 2:
         raise FormulaError(f'The formula {text!r} needs one ~, as in "outcome ~ x + group".')
     response = Expression.of(sides[0]) if sides[0] else None
@@ -80,7 +80,7 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     right = [item for token in sides[1] for item in (everything if token == "." else [token])]
     fixed = []
     groups: list[GroupTerm] = []
-    for summand in _split(right, "+"):
+    for summand in split_tokens(right, "+"):
         if summand[:1] == ["("] and {"|", "||"} & set(summand[: _closing(summand, 0)]):
             end = _closing(summand, 0)
             groups += _group_terms(summand[1:end])
@@ -115,13 +115,14 @@ def _with_names_quoted(text: str, columns: Sequence[str]) -> str:
 
 def _group_terms(tokens: list[str]) -> Iterator[GroupTerm]:
     bar = "||" if "||" in tokens else "|"
-    sides = _split(tokens, bar)
+    sides = split_tokens(tokens, bar)
     if len(sides) != 2 or not all(sides):
         raise FormulaError("A group term reads (1 | group) or (1 + x | group).")
     varying = _terms(sides[0])
     parts = [varying]
     if bar == "||":
-        parts = [Terms(True, ())] * varying.intercept + [Terms(False, (t,)) for t in varying.terms]
+        parts = [Terms(True, ())] if varying.intercept else []
+        parts += [Terms(False, (term,)) for term in varying.terms]
     groupings = _terms(sides[1]).terms
     if not groupings or not (varying.intercept or varying.terms):
         raise FormulaError("A group term reads (1 | group) or (1 + x | group).")
@@ -148,7 +149,7 @@ def _terms(tokens: list[str]) -> Terms:
             )
         at = end + 1
     powers = [int(b) for a, b in pairwise(tokens) if a in "**^" and b.isdigit()]
-    crossed = max(part.count("*") for part in _split(algebra, "+")) + 1
+    crossed = max(part.count("*") for part in split_tokens(algebra, "+")) + 1
     if crossed > MOST_CROSSED or len(expressions) ** max(powers, default=1) > 10**6:
         raise FormulaError("The formula has too many interactions. Cross fewer variables.")
     parts = {name: part for part, name in expressions.items()}
@@ -184,19 +185,6 @@ def _closing(tokens: Sequence[str], opening: int) -> int:
         if depth == 0:
             return at
     raise FormulaError("The formula opens a bracket that it does not close.")
-
-
-def _split(tokens: Sequence[str], separator: str) -> list[list[str]]:
-    """The pieces between separators that are outside brackets."""
-    pieces: list[list[str]] = [[]]
-    depth = 0
-    for token in tokens:
-        depth += (token == "(") - (token == ")")
-        if token == separator and depth == 0:
-            pieces.append([])
-        else:
-            pieces[-1].append(token)
-    return pieces
 
 
 def _joined(pieces: Iterable[list[str]], separator: str) -> list[str]:

@@ -102,9 +102,8 @@ def group_priors(
                 raise DataError(f"The predictor in {name} is constant. Remove it from the term.")
             if prior is None:
                 prior = Prior("normal", (0.0, scale / size)).within(*SUPPORTS["positive"])
-                where = ", at the mean of the predictors" * bool(
-                    centre.any() and len(spreads) == first
-                )
+                centred = centre.any() and len(spreads) == first
+                where = ", at the mean of the predictors" if centred else ""
                 book.record(name, prior, f"{where} (default)")
             spreads.append(prior)
         for later, earlier in _pairs(group):
@@ -166,5 +165,5 @@ def _lkj_shape(book: PriorBook) -> float:
     name, arguments, *_ = read_call(stated[1]) if stated else ("lkj", (_DEFAULT_LKJ,))
     if name not in ("lkj", "lkj_corr") or len(arguments) != 1 or arguments[0] <= 0:
         raise PriorError('The prior on "cor" must read lkj(eta), with eta above zero.')
-    book.described["cor"] = f"lkj({arguments[0]:g})" + " (default)" * (not stated)
+    book.described["cor"] = f"lkj({arguments[0]:g})" + ("" if stated else " (default)")
     return float(arguments[0])

@@ -11,6 +11,7 @@ from bayeszoo.arrays import Array, Floats
 from bayeszoo.catalog import Model
 from bayeszoo.distributions import read_prior
 from bayeszoo.errors import BayesZooError, DataError, FormulaError, PriorError, listing
+from bayeszoo.inputs import frame_of
 from bayeszoo.inputs.evaluation import Evaluator
 from bayeszoo.inputs.formula import Formula, parse_formula
 from bayeszoo.inputs.match_results import first_scores, player_numbers, players_in
@@ -104,16 +105,15 @@ def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
         problem,
         rows=_with_categories(rows, problem.constants["ties"]),
         observations=seen,
-        cautions=chosen.cautions + [caution] * bool(across),
+        cautions=[*chosen.cautions, caution] if across else chosen.cautions,
     )
     return NewRows(other)
 
 
 def identified(problem: Problem) -> Problem:
     """For maximum likelihood, which can find neither the abilities' mean nor their prior scale."""
-    assert problem.frame is not None
     request = replace(problem.request, priors={"scale": "constant(1)"})
-    fixed = prepare(problem.model, problem.frame, request)
+    fixed = prepare(problem.model, frame_of(problem), request)
     return replace(fixed, constants=fixed.constants | {"sum_to_zero": 1})
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from bayeszoo.arrays import Array
 from bayeszoo.catalog import Model
 from bayeszoo.errors import DataError, FormulaError, ModelError, listing, suggest
+from bayeszoo.inputs import frame_of
 from bayeszoo.inputs.expressions import FACTOR_FUNCTIONS, quoted
 from bayeszoo.inputs.formula import parse_formula
 from bayeszoo.inputs.selection import fingerprint, select
@@ -63,7 +64,7 @@ def from_table(model: Model, table: Table, request: Request) -> Problem:
         book.described,
         unused_priors=book.unused(),
         notes=[f"The table is {height} x {width}.", *setup.notes],
-        cautions=[f"Left out for a blank answer: {table.dropped:,}."] * bool(table.dropped),
+        cautions=[f"Left out for a blank answer: {table.dropped:,}."] if table.dropped else [],
         encoding={"levels": [list(table.row_levels), list(table.column_levels)]},
         categories=list(table.column_levels),
         parameter_count=setup.parameter_count,
@@ -73,8 +74,7 @@ def from_table(model: Model, table: Table, request: Request) -> Problem:
 
 
 def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
-    assert problem.frame is not None
-    names = list(problem.frame.columns[: 1 + scored])
+    names = list(frame_of(problem).columns[: 1 + scored])
     chosen = select(frame, names, as_levels=names)
     rows = {"weight": chosen.weight, "y": np.ones(len(chosen.weight), dtype=np.int64)}
     for key, name, levels in zip("xy", names, problem.encoding["levels"], strict=False):

@@ -45,7 +45,7 @@ def _concentration(book: PriorBook, default: float, condition: str = "") -> floa
             )
         shape = checked_concentration(arguments[0])
     given = f" given {condition}" if condition else ""
-    book.described["p"] = f"dirichlet({shape:.4g}){given}" + " (default)" * (not stated)
+    book.described["p"] = f"dirichlet({shape:.4g}){given}" + ("" if stated else " (default)")
     return shape
 
 

@@ -113,7 +113,7 @@ def distinct(names: Iterable[object], most: int) -> list[str]:
         if twins:
             start = max(_shared_start(text, other) for other in twins) - most // 3
             end = start + most - 6
-            text = f"{text[:4]}…{text[start:end]}{'…' * (end < len(text))}"
+            text = f"{text[:4]}…{text[start:end]}{'…' if end < len(text) else ''}"
         shown.append(short(text, most))
     return shown
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from bayeszoo.arrays import Array, Floats
 from bayeszoo.errors import listing, require_choice
+from bayeszoo.inputs import frame_of, observations_of
 from bayeszoo.numerics.criteria import pareto_limit
 from bayeszoo.plots import canvas, marks
 from bayeszoo.prediction import replay
@@ -126,8 +127,7 @@ def _bar_names(found: _Replicates) -> tuple[Array | int, list[str]]:
 
 
 def _other_level(problem: Problem, event: str) -> str:
-    seen, frame = problem.observations, problem.frame
-    assert seen is not None and frame is not None
+    seen, frame = observations_of(problem), frame_of(problem)
     others = np.flatnonzero(problem.rows["y"][seen.row_of] == 0)
     known = seen.outcome in frame and len(others)
     return label(frame[seen.outcome].iloc[others[0]]) if known else f"not {event}"
@@ -179,8 +179,7 @@ def _replicated_ranges(axes: Axes, places: Array, simulated: Floats) -> Any:
 
 def _cells(found: _Replicates) -> Figure:
     problem = found.fit.problem
-    assert problem.frame is not None
-    factors = problem.frame[problem.encoding["predictors"]].iloc[found.rows].astype(str)
+    factors = frame_of(problem)[problem.encoding["predictors"]].iloc[found.rows].astype(str)
     figure, (axes,) = marks.named_rows("", list(map(", ".join, factors.to_numpy())))
     low, median, high = np.quantile(found.simulated, [0.05, 0.5, 0.95], axis=0)
     marked = marks.intervals(axes, median, (low, high))
@@ -244,7 +243,7 @@ def pareto_k(fit: "Fit") -> Figure:
     axes.set(xlabel=f"{unit.capitalize()} number", ylabel="Pareto k")
     axes.locator_params(axis="x", integer=True)
     unsafe = numbers[worst[shapes[worst] > limit]]
-    named = f"Above {limit:.2f}, worst first: {listing(unsafe, 10)}." * bool(len(unsafe))
+    named = f"Above {limit:.2f}, worst first: {listing(unsafe, 10)}." if len(unsafe) else ""
     canvas.note(
         figure, named, canvas.left_out(len(shown), len(shapes), "points, among them the worst")
     )

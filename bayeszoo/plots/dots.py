@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayeszoo.arrays import Floats
+from bayeszoo.inputs import frame_of, observations_of
 from bayeszoo.plots import marks
 from bayeszoo.plots.grids import MOST_LEVELS, Grid
 from bayeszoo.prediction import replay
@@ -39,8 +40,7 @@ def is_probability(problem: Problem) -> bool:
 
 
 def by_panel(fit: "Fit", grid: Grid, count: int) -> list[Outcomes]:
-    problem, seen = fit.problem, fit.problem.observations
-    assert seen is not None and problem.frame is not None
+    problem, seen = fit.problem, observations_of(fit.problem)
     centre = fit.posterior.points.mean(axis=0, keepdims=True)
     parts = replay(NewRows(problem), centre, "mean", fit.seed)
     fitted = np.concatenate([part[0] for part in parts])[seen.row_of]
@@ -53,7 +53,7 @@ def by_panel(fit: "Fit", grid: Grid, count: int) -> list[Outcomes]:
     if seen.unit == "cell":
         # A table has the very cells that the curve is for.
         for name, value in grid.held.items():
-            people = people * (problem.frame[name].astype(str) == str(value)).to_numpy()
+            people = people * (frame_of(problem)[name].astype(str) == str(value)).to_numpy()
     return [Outcomes(problem, y, fitted, people)]
 
 

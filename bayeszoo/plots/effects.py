@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from bayeszoo.arrays import Floats
 from bayeszoo.display import number
+from bayeszoo.inputs import observations_of
 from bayeszoo.plots import canvas, dots
 from bayeszoo.plots.grids import Grid, Sweep, make_grid
 from bayeszoo.problem import Problem
@@ -61,9 +62,10 @@ def effect(
 
 def _remarks(problem: Problem, grid: Grid, level: float) -> list[str]:
     held = ", ".join(f"{canvas.short(name)} = {_text(value)}" for name, value in grid.held.items())
+    where, adjusted = (f", at {held}", ", adjusted to those values") if held else ("", "")
     return [
-        f"Predictions with {100 * level:g}% intervals{f', at {held}' * bool(held)}.",
-        f"Faint dots are the data{', adjusted to those values' * bool(held)}.",
+        f"Predictions with {100 * level:g}% intervals{where}.",
+        f"Faint dots are the data{adjusted}.",
         grid.along.left_out,
         grid.split.left_out,
         canvas.left_out(_MOST_PANELS, len(problem.categories), "categories"),
@@ -90,14 +92,13 @@ def _draw_band(axes: Axes, along: Sweep, band: Floats, shift: float, colour: str
 
 
 def _outcome_label(problem: Problem) -> str:
-    assert problem.observations is not None
-    outcome = canvas.short(problem.observations.outcome, 20)
+    outcome = canvas.short(observations_of(problem).outcome, 20)
     event = problem.encoding.get("choices", {}).get("success")
     if event is not None:
         return f"Probability that {outcome} is {canvas.short(event, 14)}"
     if dots.is_probability(problem):
         return f"Probability of {outcome}"
-    return "Expected count" if problem.observations.unit == "cell" else f"Expected {outcome}"
+    return "Expected count" if observations_of(problem).unit == "cell" else f"Expected {outcome}"
 
 
 def _text(value: Any) -> str:

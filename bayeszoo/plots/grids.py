@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayeszoo.arrays import Array
 from bayeszoo.errors import BayesZooError, require_choice
+from bayeszoo.inputs import frame_of, observations_of
 from bayeszoo.inputs.expressions import Expression, tokens_of
 from bayeszoo.inputs.regression import formula_of
 from bayeszoo.plots import canvas
@@ -92,8 +93,7 @@ def make_grid(problem: Problem, x: str | None, by: str | None, at: Mapping[str, 
 
 
 def _predictors(problem: Problem) -> dict[str, Predictor]:
-    seen, encoding = problem.observations, problem.encoding
-    assert problem.frame is not None and seen is not None
+    seen, encoding = observations_of(problem), problem.encoding
     formula = formula_of(pd.DataFrame(columns=encoding["header"]), problem.request)
     fixed = {name for part in formula.fixed.expressions for name in part.columns}
     groups = {name for part in formula.groupers for name in part.columns}
@@ -102,7 +102,7 @@ def _predictors(problem: Problem) -> dict[str, Predictor]:
     trials = problem.rows["trials"][seen.row_of] if "trials" in problem.rows else 1
     found = {}
     for name in encoding["predictors"]:
-        column = problem.frame[name]
+        column = frame_of(problem)[name]
         measured = column.dtype.kind in "iuf" and name not in factors and column.nunique() > 2
         people = seen.frequency * trials
         found[name] = Predictor(name, column, people, name in fixed, name in groups, measured)

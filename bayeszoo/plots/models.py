@@ -40,7 +40,7 @@ def compare(comparison: "Comparison") -> Figure:
         panel.axvline(0, **marks.GUIDE)
         panel.locator_params(axis="x", nbins=5)
         panel.set_xlabel(label)
-    crosses = "A cross marks an unreliable estimate." * doubted
+    crosses = "A cross marks an unreliable estimate." if doubted else ""
     rest = canvas.left_out(len(table), len(ranked), "models")
     canvas.note(figure, "Lines reach two standard errors either way.", crosses, rest)
     return figure

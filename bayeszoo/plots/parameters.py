@@ -77,7 +77,7 @@ def trace(fit: "Fit", *, parameters: Names = None) -> Figure:
         foot = right.get_xaxis_transform()
         right.plot(diverged, np.full(len(diverged), 0.03), "|", color=canvas.INK, transform=foot)
     axes[-1].set_xlabel("Draw")
-    canvas.note(figure, rest, "Black ticks mark divergences." * bool(len(diverged)))
+    canvas.note(figure, rest, "Black ticks mark divergences." if len(diverged) else "")
     return figure
 
 

@@ -14,7 +14,9 @@ def league_table(fit: Fit, *, level: float = 0.95) -> Figure:
     everyone = ranking(fit, level)
     table = everyone.head(_MOST_PLAYERS)
     apart, whole = everyone["component"].nunique() > 1, len(table) == len(everyone)
-    names = [f"{name}{f' ({group})' * apart}" for name, group in table["component"].items()]
+    names = [
+        f"{name} ({group})" if apart else str(name) for name, group in table["component"].items()
+    ]
     caption = f"Abilities, best first, with {100 * level:g}% credible intervals."
     figure, axes = marks.named_rows(caption, names, 1 + whole)
     low, median, high = table.iloc[:, 2:5].to_numpy().T

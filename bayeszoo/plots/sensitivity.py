@@ -108,7 +108,7 @@ def _key(settings: pd.Index) -> str:
 
 
 def _remarks(table: pd.DataFrame) -> list[str]:
-    crosses = "A cross marks unreliable evidence." * bool(_doubted(table).any())
+    crosses = "A cross marks unreliable evidence." if _doubted(table).any() else ""
     return [_key(table.index.get_level_values(0)), crosses]
 
 

@@ -81,7 +81,7 @@ def _fits(comparison: Comparison) -> Section:
 def _figures(result: Result) -> list[Section | Figure]:
     offered = kinds(result)
     # Only a table test's sensitivity is in closed form. The others would mean more fits.
-    wanted = [*_PLOTS, *["sensitivity"] * isinstance(result, TableTest)]
+    wanted = [*_PLOTS, "sensitivity"] if isinstance(result, TableTest) else [*_PLOTS]
     if isinstance(result, Fit):
         wanted.remove("posterior" if "columns" in result.problem.encoding else "forest")
         if result.route == "exact":

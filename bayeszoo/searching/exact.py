@@ -53,7 +53,7 @@ class ExactSubmodels(Submodels):
         solved = linear.solve(replace(self._compact, constants=constants | own | {"basis": basis}))
         assert solved is not None
         drawn = solved.draw(count, self.rng(model, 2))
-        return drawn | {"theta": drawn["theta"] @ basis.T}
+        return {"sigma": drawn["sigma"], "theta": drawn["theta"] @ basis.T}
 
     @cached_property
     def _count(self) -> float:

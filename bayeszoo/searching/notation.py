@@ -48,7 +48,7 @@ def _independences(factors: list[str], edges: list[set[str]], word: str) -> str:
     said = []
     if len(groups) > 1:
         named = [f"({', '.join(group)})" if group[1:] else group[0] for group in groups]
-        said.append(f"{_with_and(named)} are {'mutually ' * (len(groups) > 2)}{word}")
+        said.append(f"{_with_and(named)} are {'mutually ' if len(groups) > 2 else ''}{word}")
     for group in groups:
         for pair in combinations(group, 2):
             if set(pair) not in edges:

@@ -42,15 +42,18 @@ def sections(found: "Search") -> list[Section]:
     }
     median = [f"Median-probability model: {found.median_formula}"]
     failed = found.failures.head(_MOST_PRINTED)
-    return [
-        Section(title, text=_data(found)),
-        *[Section("Forward path", found.path)] * (found.path is not None),
+    parts = [Section(title, text=_data(found))]
+    if found.path is not None:
+        parts.append(Section("Forward path", found.path))
+    parts += [
         Section("Best models", _leaders(found), _reading(found)),
         Section("Inclusion", pd.DataFrame(columns), median),
         Section("Priors", text=_priors(found)),
         Section("Method", text=method(found) + troubles(found)),
-        *[Section("Failures", failed)] * bool(len(failed)),
     ]
+    if len(failed):
+        parts.append(Section("Failures", failed))
+    return parts
 
 
 def paragraph(found: "Search") -> str:
@@ -80,12 +83,12 @@ def method(found: "Search") -> list[str]:
         for name, group in by_method
     ]
     uncounted = math.isnan(found.prior.count) or found.prior_inclusion.isna().any()
-    return [
-        *_coverage(found),
-        f"Evidence: {'; '.join(parts)}. Seed {found.seed}.",
-        *["The models are too many to count, so there are no inclusion Bayes factors."]
-        * bool(uncounted),
-    ]
+    sentences = [*_coverage(found), f"Evidence: {'; '.join(parts)}. Seed {found.seed}."]
+    if uncounted:
+        sentences.append(
+            "The models are too many to count, so there are no inclusion Bayes factors."
+        )
+    return sentences
 
 
 def troubles(found: "Search") -> list[str]:
@@ -117,17 +120,18 @@ def _coverage(found: "Search") -> list[str]:
         return [f"Enumeration scored {scored}."]
     run, rare = found.exploration, found.inclusion[found.inclusion_bf.notna()]
     rare = rare[(rare < _RARELY_VISITED) | (rare > 1 - _RARELY_VISITED)]
-    return [
+    sentences = [
         f"A stochastic search ({CHAINS} chains, {run.steps:,} steps) scored {scored}. They hold an "
         f"estimated {run.coverage:.1%} of the probability, if no region escaped every chain.",
         "Between chains, the standard error of an inclusion probability is at most "
         f"{run.error:.4f}.",
-        *[
+    ]
+    if len(rare):
+        sentences.append(
             f"The chains seldom saw both sides of {listing(rare.index)}, so those Bayes factors "
             "are extreme but may be overstated."
-        ]
-        * bool(len(rare)),
-    ]
+        )
+    return sentences
 
 
 def _leaders(found: "Search") -> pd.DataFrame:
@@ -149,7 +153,8 @@ def _reading(found: "Search") -> list[str]:
     key = ", ".join(f"{letter} = {name}" for name, letter in letters(found.submodels.space).items())
     said = best["independences"]
     reading = "no two factors are independent given the rest" if said == "none" else said
-    return [*[f"{key}."] * bool(key), f"In {best['notation']}, {reading}."]
+    sentence = f"In {best['notation']}, {reading}."
+    return [f"{key}.", sentence] if key else [sentence]
 
 
 def _data(found: "Search") -> list[str]:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from bayeszoo.arrays import Floats
+from bayeszoo.checks import interval_points
 from bayeszoo.display import Section, number
 from bayeszoo.errors import BayesZooError
 from bayeszoo.tables.betas import LOG_ODDS, LOG_RATE, RATE, Beta, contrast_quantiles
@@ -15,17 +15,15 @@ from bayeszoo.tables.betas import LOG_ODDS, LOG_RATE, RATE, Beta, contrast_quant
 MOST_DRAWS = 20_000
 MOST_DRAWN_CELLS = 5_000_000
 FEWEST_DRAWS = 200
+_HIGHEST_LEVEL = 0.9999
 
 Row = list[float]
 # A positive quantity's mean, and its variance over its squared mean. Either may be infinite.
 Moments = tuple[float, float]
 
 
-def interval_points(level: float) -> list[float]:
-    """The probabilities of a central interval's lower end, the median and its upper end."""
-    if not (isinstance(level, Real) and 0 < level <= 0.9999):
-        raise BayesZooError(f"The level must be above 0 and at most 0.9999, not {level!r}.")
-    return [(1 - level) / 2, 0.5, (1 + level) / 2]
+def summary_points(level: float) -> list[float]:
+    return interval_points(level, _HIGHEST_LEVEL)
 
 
 def summary_frame(rows: Mapping[str, Row], points: list[float]) -> pd.DataFrame:

@@ -109,7 +109,7 @@ class Independence(TableTest):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The posterior of the effect size under association, from the test's own prior."""
-        points = effects.interval_points(level)
+        points = effects.summary_points(level)
         if self.effect_name == "odds_ratio":
             top, bottom = (Beta(*row) for row in (self.table.counts + self.concentration).tolist())
             row = effects.odds_ratio_row(bottom, top, points)

@@ -79,7 +79,7 @@ class Kappa(Fit):
         }
 
     def _headline(self) -> pd.DataFrame:
-        points, values = effects.interval_points(0.95), self.posterior.values
+        points, values = effects.summary_points(0.95), self.posterior.values
         names = ("kappa", "agreement", "chance")
         return effects.summary_frame(
             {n: effects.draws_row(values[n], points) for n in names}, points

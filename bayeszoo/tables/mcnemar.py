@@ -76,7 +76,7 @@ class McNemar(TableTest):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The difference between the marginal proportions, and the matched odds ratio."""
-        points = effects.interval_points(level)
+        points = effects.summary_points(level)
         upper, lower = self.posterior.shapes
         total = upper + lower + self._concordant_shape
         mean = (upper - lower) / total

@@ -90,7 +90,7 @@ class TwoProportions(TableTest):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The posterior of both rates, and of their difference, risk ratio and odds ratio."""
-        points = effects.interval_points(level)
+        points = effects.summary_points(level)
         first, second = self.posteriors.values()
         contrasts = effects.difference_row, effects.risk_ratio_row, effects.odds_ratio_row
         rows = [effects.rate_row(rate, points) for rate in (first, second)]

@@ -75,7 +75,7 @@ class Symmetry(TableTest):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The asymmetry, and each level's proportion in the columns less that in the rows."""
-        points = effects.interval_points(level)
+        points = effects.summary_points(level)
         rows = {str(k): effects.draws_row(v.to_numpy(), points) for k, v in self.draws.items()}
         return effects.summary_frame(rows, points)
 
