@@ -41,9 +41,12 @@ class Check(Result):
     def sections(self) -> list[Section]:
         fine = "works" if self.ran else "nothing found"
         status = ["see below" if found else fine for found in self.blockers.values()]
-        status = status if not self.blockers["fitting"] else ["see below", *["not tried"] * 3]
+        if self.blockers["fitting"]:
+            status[1:] = ["not tried"] * len(status[1:])
         table = pd.DataFrame({"": status}, list(self.blockers))
-        text = [line for found in self.blockers.values() for line in found]
+        # The compiler's messages point at the fault, so their lines must not be run together.
+        messages = [message for found in self.blockers.values() for message in found]
+        text = [line for message in messages for line in message.splitlines()]
         return [Section(f"Check of {self.name}", table, [*text, self.paragraph()])]
 
     def paragraph(self) -> str:
@@ -86,7 +89,7 @@ def check_model(
     if not found.declaration:
         for finding in review(Program(found.source, found.name, found.origins), data):
             blockers[finding.blocks].append(str(finding))
-    elif not given:
+    else:
         _try(blockers["fitting"], partial(check_syntax, found.source), found)
     if not given or blockers["fitting"]:
         return Check(found.name, blockers, ran=False)

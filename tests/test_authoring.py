@@ -53,6 +53,14 @@ def test_a_bare_program_asks_for_its_new_data_as_a_dict(program, new):
         bz.fit(program(), DATA, seed=1).predict(new)
 
 
+def test_check_keeps_the_compilers_pointer_under_the_fault(tmp_path):
+    path, _ = bz.new_model("mine", tmp_path)
+    path.write_text(path.read_text().replace("basis * theta;", "basis * thet;"))
+    lines = str(bz.check_model(path)).splitlines()
+    at = next(at for at, line in enumerate(lines) if "thet;" in line)
+    assert lines[at + 1].index("^") == lines[at].index("thet;")
+
+
 def test_a_missing_function_never_gives_a_fit_with_outputs_missing(program):
     with pytest.raises(bz.EngineError, match="CmdStan can run it"):
         bz.fit(program("skew_normal_rng(0, sigma, 1)"), DATA, engine="embedded")
