@@ -48,6 +48,8 @@ def run(job: Job) -> dict[str, Any]:
     try:
         model = compiled("mixed" if job["group_sd"] else "glm" if family else "categories")
         settings = {"parallel_chains": job["cores"], "seed": job["seed"], "show_progress": False}
+        if job["family"] == "probit":
+            settings["inits"] = 0.1  # wider starts underflow
         fit, sampling = timed(model.sample, data, chains=4, sig_figs=10, **settings)
     except (ValueError, RuntimeError) as error:
         raise PeerError(str(error)) from error

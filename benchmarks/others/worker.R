@@ -17,9 +17,13 @@ fit_rstanarm <- function(job, data, bridged) {
                data = data, chains = 4, warmup = 1000, iter = 1000 + job$draws,
                cores = job$cores, seed = job$seed, refresh = 0)
   if (bridged) call$diagnostic_file <- tempfile(fileext = ".csv")
+  if (job$family == "probit") call$init_r <- 0.1  # wider starts underflow
   if (job$family == "ordinal") {
     call$data$y <- factor(data$y, ordered = TRUE)
-    return(do.call("stan_polr", c(call, list(prior = R2(0.25, "mean"), weights = data$f))))
+    # loo() refuses weights.
+    if (bridged) call$data <- call$data[rep(seq_len(job$rows), data$f), ]
+    else call$weights <- data$f
+    return(do.call("stan_polr", c(call, list(prior = R2(0.25, "mean")))))
   }
   linear <- job$family == "linear"
   call$family <- switch(job$family, logistic = binomial(), probit = binomial("probit"),
