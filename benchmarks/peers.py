@@ -133,7 +133,10 @@ def time_case(name: str, peer: str, ask: Ask | None, options: Any, warm_up: bool
             record = time_peer(peer, ask, translation, options)
     job = translation.job
     exact = job["family"] in ("logistic", "probit", "poisson") and not job["group_sd"]
-    return record | {"labels": translation.labels, "same_prior": exact}
+    # A prior in units of sigma gives back a degree of freedom for each coefficient.
+    tied = job["family"] == "linear" and not job["group_sd"]
+    shift = tied * (job["width"] + 1) / (2 * job["rows"]) ** 0.5
+    return record | {"labels": translation.labels, "same_prior": exact, "sigma_shift": shift}
 
 
 def time_table(ask: Ask | None, repeats: int) -> Record:

@@ -18,7 +18,8 @@ Results = dict[str, dict[str, Any]]
 def disagreements(ours: dict[str, Any], theirs: dict[str, Any]) -> Iterator[str]:
     same = ours["same_prior"] and theirs["setting"].get("qr", True)
     a, b = ours["runs"][0], theirs["runs"][0]
-    gaps = np.abs(np.subtract(a["mean"], b["mean"])) / a["sd"]
+    expected = [ours["sigma_shift"] * (label == "sigma") for label in ours["labels"]]
+    gaps = np.abs(np.subtract(b["mean"], a["mean"]) / a["sd"] - expected)
     noise = STANDARD_ERRORS * np.hypot(a["mcse"], b["mcse"]) / a["sd"]
     limits = noise + (SAME_PRIOR if same else NEAR_PRIOR)
     for label, gap, limit in zip(ours["labels"], gaps, limits, strict=True):
