@@ -104,6 +104,11 @@ def _difference(first: Observations, second: Observations) -> str | None:
             f"they describe different tables ({first.outcome}; {second.outcome}). Keep every "
             "factor in both formulas, at least as a main effect."
         )
+    if first.outcome != second.outcome and not _same_values(first, second):
+        return (
+            f"their outcomes differ ({first.outcome} against {second.outcome}). Probabilities of "
+            "different quantities say nothing about each other: model one outcome in both."
+        )
     same_rows = first.given != second.given or np.array_equal(first.kept, second.kept)
     if not (same_rows and np.array_equal(first.frequency, second.frequency)):
         return (
@@ -111,13 +116,10 @@ def _difference(first: Observations, second: Observations) -> str | None:
             f"{len(first.kept):,} rows, against {second.count:,} in {len(second.kept):,}). Fit "
             "both to the same rows; compare_formulas does that for you."
         )
-    if not np.array_equal(first.values[first.row_of], second.values[second.row_of]):
-        if first.outcome == second.outcome:
-            return (
-                f"their values of {first.outcome} differ. Fit both to the same rows, in one order."
-            )
-        return (
-            f"their outcomes differ ({first.outcome} against {second.outcome}). Probabilities of "
-            "different quantities say nothing about each other: model one outcome in both."
-        )
+    if not _same_values(first, second):
+        return f"their values of {first.outcome} differ. Fit both to the same rows, in one order."
     return None
+
+
+def _same_values(first: Observations, second: Observations) -> bool:
+    return np.array_equal(first.values[first.row_of], second.values[second.row_of])

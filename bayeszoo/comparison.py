@@ -13,6 +13,7 @@ import pandas as pd
 from bayeszoo import comparability, comparison_text
 from bayeszoo.arrays import Floats
 from bayeszoo.catalog import load_model
+from bayeszoo.checks import choose_seed
 from bayeszoo.datasets import load_data
 from bayeszoo.display import Result, Section
 from bayeszoo.errors import BayesZooWarning, EvidenceError, ModelError, listing, require_choice
@@ -23,7 +24,7 @@ from bayeszoo.numerics.criteria import total_and_error
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.problem import Problem
 from bayeszoo.result import Fit
-from bayeszoo.sampling.settings import Settings, choose_seed
+from bayeszoo.sampling.settings import Settings
 from bayeszoo.scoring import Accuracy
 from bayeszoo.sensitivity import influence, of_comparison
 from bayeszoo.verdicts import SCALES, strength

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -60,12 +60,14 @@ def estimate_evidence(
     return found.noting(*missing.notes).doubting(*_doubts_about_draws(fit))
 
 
-def side_by_side(fit: "Fit") -> pd.DataFrame:
-    """Every estimator that applies. The errors of the Laplace pair leave out their bias."""
-    found = [fit.evidence(m) for m in METHODS if m != "exact" or closed_form(fit.problem)]
-    rows = [(one.log_z, one.mcse, one.reliable) for one in found]
+def side_by_side(fit: "Fit", precision: dict[str, Any]) -> pd.DataFrame:
+    """Every estimator that applies. An `approximate` one has a bias that its mcse leaves out."""
+    found = [
+        fit.evidence(m, **precision) for m in METHODS if m != "exact" or closed_form(fit.problem)
+    ]
+    rows = [(one.log_z, one.mcse, one.reliable, "laplace" in one.method) for one in found]
     index = pd.Index([one.method for one in found], name="method")
-    return pd.DataFrame(rows, index, ["log_z", "mcse", "reliable"])
+    return pd.DataFrame(rows, index, ["log_z", "mcse", "reliable", "approximate"])
 
 
 def _estimate(fit: "Fit", method: str, target_error: float | None) -> Evidence:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayeszoo.catalog import Model, load_model
+from bayeszoo.checks import choose_seed
 from bayeszoo.datasets import load_data
 from bayeszoo.engines import ENGINES
 from bayeszoo.errors import (
@@ -21,7 +22,9 @@ from bayeszoo.inputs import inputs_for
 from bayeszoo.posterior import draw_posterior
 from bayeszoo.problem import Problem, Request
 from bayeszoo.result import Fit
-from bayeszoo.sampling.settings import Settings, choose_seed
+from bayeszoo.sampling.settings import Settings
+
+_SHARED = ("priors", "method", "engine", "chains", "draws", "seed")
 
 
 def fit(
@@ -103,7 +106,7 @@ def make_request(
     for name in given:
         if name not in allowed:
             raise BayesZooError(
-                f"The {model.name} model has no option {name!r}. {suggest(name, allowed)}"
+                f"The {model.name} model has no option {name!r}. {suggest(name, [*allowed, *_SHARED])}"
             )
     return Request(formula, dict(priors or {}), given, engine)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayeszoo.catalog import load_model
+from bayeszoo.checks import choose_seed
 from bayeszoo.engines.cmdstan_transforms import Transforms
 from bayeszoo.engines.protocol import Chains
 from bayeszoo.errors import BayesZooError, DataError, ModelError
@@ -15,7 +16,7 @@ from bayeszoo.inputs.program import outputs_of
 from bayeszoo.posterior import Posterior
 from bayeszoo.result import Fit
 from bayeszoo.sampling.health import Health
-from bayeszoo.sampling.settings import Settings, choose_seed
+from bayeszoo.sampling.settings import Settings
 
 # CmdStan writes six or eight significant figures.
 _ROUNDING = 1e-4

@@ -112,11 +112,17 @@ def predict(
     if not problem.rows:
         draws = _from_program(problem, points, new, kind, seed).reshape(len(points), -1)
         return describe(draws, range(draws.shape[1]), level)
-    rows, index = new_rows(problem, new, counted=kind == "observation")
+    frame = None if new is None else load_data(new)
+    rows, index = new_rows(problem, frame, counted=kind == "observation")
     categories = problem.categories
     parts = replay(rows, points, "mean" if categories else kind, seed)
     table = pd.concat([_summarised(part, categories, level) for part in parts])
-    return table.iloc[observations_of(rows.problem).row_of].set_axis(index)
+    seen = observations_of(rows.problem)
+    table = table.iloc[seen.row_of]
+    if frame is None:
+        return table.set_axis(index)
+    # An incomplete row gets blanks, so that the table still lines up with the data.
+    return table.set_axis(seen.kept).reindex(range(len(frame))).set_axis(frame.index)
 
 
 def _summarised(draws: Floats, categories: list[str], level: float) -> pd.DataFrame:

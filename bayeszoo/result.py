@@ -131,9 +131,9 @@ class Fit(Result):
             self._evidence[key] = evidence.estimate_evidence(self, *key)
         return self._evidence[key]
 
-    def evidences(self) -> pd.DataFrame:
-        """The log marginal likelihood by every method, side by side."""
-        return evidence.side_by_side(self)
+    def evidences(self, **precision: Any) -> pd.DataFrame:
+        """The log marginal likelihood by every method, with the options of `evidence`."""
+        return evidence.side_by_side(self, precision)
 
     def loo(self, refit: bool = False, **executing: Any) -> scoring.Accuracy:
         """Leave-one-out accuracy by PSIS. `refit` scores the rows with high Pareto k exactly."""

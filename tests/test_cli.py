@@ -111,6 +111,7 @@ def test_each_command_prints_text_and_strict_json(run, command, key):
         ("compare logistic birthwt low~lwt", "FORMULA FORMULA"),
         ("compare rows.csv empty.csv", "not a fit"),
         ("independence aspirin", "sampling"),
+        ("independence hsb2 --rows id --columns ses --sampling rows", "like an identifier"),
     ],
 )
 def test_a_mistake_exits_2_with_a_message(run, tmp_path, command, message):

@@ -85,7 +85,8 @@ def test_a_declared_rating_that_nobody_gave_is_kept():
 def test_unseen_groups_draw_from_the_population_and_unseen_levels_are_named():
     fit = bz.fit("linear", "sleepstudy", "Reaction ~ Days + (1 + Days | Subject)", seed=1)
     draws = fit.draws
-    new, known, same = fit.predict_draws({"Days": [0, 9, 0], "Subject": ["new", 308, "new"]}).T
+    with pytest.warns(bz.BayesZooWarning, match="from the population: Subject new"):
+        new, known, same = fit.predict_draws({"Days": [0, 9, 0], "Subject": ["new", 308, "new"]}).T
     effects = draws["Intercept | Subject[308]"] + 9 * draws["Days | Subject[308]"]
     np.testing.assert_allclose(known, draws["Intercept"] + 9 * draws["Days"] + effects)
     standard = (new - draws["Intercept"]) / draws["sd(Intercept | Subject)"]
@@ -93,6 +94,14 @@ def test_unseen_groups_draw_from_the_population_and_unseen_levels_are_named():
     assert (new == same).all()
     with pytest.raises(bz.DataError, match="race has no level 'purple'"):
         bz.fit("logistic", "birthwt", "low ~ race", seed=1).predict({"race": "purple"})
+
+
+def test_predictions_line_up_with_incomplete_rows():
+    fit = bz.fit("logistic", "birthwt", "low ~ lwt", seed=1)
+    with pytest.warns(bz.BayesZooWarning, match="1 of 3 rows"):
+        found = fit.predict(pd.DataFrame({"lwt": [None, 100, 200]}, index=[7, 7, 2]))["mean"]
+    np.testing.assert_allclose(found, [np.nan, *fit.predict({"lwt": [100, 200]})["mean"]])
+    assert found.index.tolist() == [7, 7, 2]
 
 
 def test_new_rows_must_hold_what_the_prediction_needs():

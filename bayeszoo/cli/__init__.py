@@ -21,11 +21,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     arguments, extra = parser.parse_known_args(argv)
     if extra:
-        parser.error(f'cannot place {" ".join(extra)}. Quote a formula: "y ~ x".')
-    # Imported late, so that --help and a mistyped option are answered at once.
-    from bayeszoo.cli import commands, output
-
+        option = extra[0].startswith("-")
+        advice = (
+            f"See bayeszoo {arguments.command} --help." if option else 'Quote a formula: "y ~ x".'
+        )
+        parser.error(f"cannot place {' '.join(extra)}. {advice}")
     try:
+        # Imported late, so that --help and a mistyped option are answered at once.
+        from bayeszoo.cli import commands, output
+
         output.require_writable(arguments)
         with _quiet_output(), _plain_warnings():
             result = getattr(commands, arguments.command)(arguments)

@@ -44,6 +44,8 @@ def _table_out(command: Parser) -> None:
 def _outputs(command: Parser) -> None:
     command.add_argument("--report", metavar="FILE", help="write an HTML report")
     command.add_argument("--plot", metavar="[KIND=]FILE", action="append", help="write a plot")
+    command.add_argument("--plot-x", metavar="COLUMN", help="an effect plot's predictor")
+    command.add_argument("--plot-by", metavar="COLUMN", help="an effect plot's groups")
     _table_out(command)
 
 

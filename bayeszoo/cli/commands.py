@@ -12,6 +12,8 @@ import bayeszoo as bz
 from bayeszoo.cli import options
 from bayeszoo.cli.output import Answer
 from bayeszoo.errors import BayesZooError
+from bayeszoo.inputs import frame_of
+from bayeszoo.reading.columns import find_column
 
 if TYPE_CHECKING:
     from bayeszoo.result import Fit
@@ -75,9 +77,9 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
 
 
 def _evidence(fitted: "Fit", arguments: Namespace) -> Any:
-    if arguments.evidence == "all":
-        return fitted.evidences()
     precision = options.picked(arguments, "target_error", "assume_normalised")
+    if arguments.evidence == "all":
+        return fitted.evidences(**precision)
     return fitted.evidence(arguments.evidence or "auto", **precision)
 
 
@@ -113,8 +115,15 @@ def _is_formula(item: str) -> bool:
 
 
 def predict(arguments: Namespace) -> pd.DataFrame:
-    data = options.source(arguments, arguments.data)
-    return bz.load_fit(arguments.fit).predict(data, kind=arguments.kind, level=arguments.level)
+    """The predictions, with the predictors that they are for."""
+    fitted, source = bz.load_fit(arguments.fit), options.source(arguments, arguments.data)
+    if not fitted.problem.rows:
+        return fitted.predict(source, kind=arguments.kind, level=arguments.level)
+    new = None if source is None else bz.load_data(source)
+    table = fitted.predict(new, kind=arguments.kind, level=arguments.level)
+    rows = frame_of(fitted.problem) if new is None else new
+    names = [name for name in fitted.problem.encoding["predictors"] if name not in table]
+    return pd.concat([*(find_column(rows, name) for name in names), table], axis=1)
 
 
 def search(arguments: Namespace) -> Any:

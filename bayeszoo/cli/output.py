@@ -91,7 +91,8 @@ def write_files(result: Any, arguments: Namespace) -> None:
     if given.get("table"):
         bz.export_table(_main_table(main), given["table"])
     for kind, path in _plots(arguments):
-        main.plot(kind, path=path)
+        axes = {"x": arguments.plot_x, "by": arguments.plot_by} if kind == "effect" else {}
+        main.plot(kind, path=path, **axes)
     if given.get("report"):
         main.report(given["report"])
 

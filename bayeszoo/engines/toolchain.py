@@ -178,7 +178,7 @@ def compiled(source: str) -> Path:
 
 def _build(source: str, executable: Path, variables: dict[str, str]) -> None:
     """Compile in a scratch folder, so that only a whole executable ever has the final name."""
-    print("Compiling the program with CmdStan, once only (up to a minute)...", file=sys.stderr)
+    print("Compiling the program with CmdStan, once only (a minute or two)...", file=sys.stderr)
     for abandoned in executable.parent.glob("build-*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix="build-", dir=executable.parent) as scratch:

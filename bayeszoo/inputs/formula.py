@@ -105,12 +105,14 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
 
 def _with_names_quoted(text: str, columns: Sequence[str]) -> str:
     """Backticks round the column names that need them, such as birth weight."""
-    spaced = [name for name in columns if re.search(r"\w\s+[\w(]", name) and name in text]
+    spaced = [
+        name for name in columns if re.search(r"\w\s+[\w(]", name) and name.lower() in text.lower()
+    ]
     if not spaced:
         return text
     names = "|".join(map(re.escape, sorted(spaced, key=len, reverse=True)))
     pattern = rf"""(`[^`]*`|"[^"]*"|'[^']*')|(?<![\w.])({names})(?![\w.])"""
-    return re.sub(pattern, lambda match: match[1] or f"`{match[2]}`", text)
+    return re.sub(pattern, lambda match: match[1] or f"`{match[2]}`", text, flags=re.IGNORECASE)
 
 
 def _group_terms(tokens: list[str]) -> Iterator[GroupTerm]:
@@ -148,7 +150,11 @@ def _terms(tokens: list[str]) -> Terms:
                 "group terms in brackets as (1 | group), and awkward column names in `backticks`."
             )
         at = end + 1
-    powers = [int(b) for a, b in pairwise(tokens) if a in "**^" and b.isdigit()]
+    powers = [int(b) for a, b in pairwise(algebra) if a in ("**", "^") and b.isdigit()]
+    for name, sign in pairwise(algebra):
+        if name.startswith("v") and sign in ("**", "^"):
+            text = next(part.text for part, known in expressions.items() if known == name)
+            raise FormulaError(f"In a formula ^ crosses terms. For a power, write I({text}^2).")
     crossed = max(part.count("*") for part in split_tokens(algebra, "+")) + 1
     if crossed > MOST_CROSSED or len(expressions) ** max(powers, default=1) > 10**6:
         raise FormulaError("The formula has too many interactions. Cross fewer variables.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayeszoo.arrays import Array, Floats
 from bayeszoo.distributions import SUPPORTS, Prior, read_call
-from bayeszoo.errors import DataError, PriorError
+from bayeszoo.errors import DataError, PriorError, listing
 from bayeszoo.inputs.design import INTERCEPT, Design, build_design
 from bayeszoo.inputs.evaluation import Evaluator
 from bayeszoo.inputs.formula import GroupTerm
@@ -150,6 +150,19 @@ def fresh_positions(
             end += len(fitted)
             positions += [end] * (len(group.levels) - len(fitted))
     return positions
+
+
+def unseen_cautions(groups: Sequence[Grouping], known: Sequence[Sequence[Any]]) -> list[str]:
+    """A misspelt group looks just like a new one, so new ones are named."""
+    unseen = {
+        group.name: [":".join(level) for level in group.levels[len(fitted) :]]
+        for group, fitted in zip(groups, known, strict=True)
+    }
+    return [
+        f"Not in the fit, so drawn from the population: {name} {listing(levels, 5)}."
+        for name, levels in unseen.items()
+        if levels
+    ]
 
 
 def _sd_names(group: Grouping) -> list[str]:

@@ -12,8 +12,8 @@ from bayeszoo.reading.columns import as_factor
 
 _TIES = dict.fromkeys(("draw", "drawn", "tie", "tied"), 0.5)
 _SCORES = {
-    **dict.fromkeys(("1", "true", "yes", "win", "won", "w"), 1.0),
-    **dict.fromkeys(("0", "false", "no", "loss", "lost", "l"), 0.0),
+    **dict.fromkeys(("1", "true", "yes", "win", "won", "w", "h", "home"), 1.0),
+    **dict.fromkeys(("0", "false", "no", "loss", "lost", "l", "a", "away"), 0.0),
     **dict.fromkeys(("0.5", "d", *_TIES), 0.5),
 }
 
@@ -51,6 +51,8 @@ def first_scores(
     winner = _looked_up(column, {loose(name): at for at, name in enumerate(players)})
     by_name = np.select([winner == first, winner == second], [1, 0], _looked_up(column, _TIES))
     by_code = _looked_up(column, _SCORES)
+    if {"h", "a"} & set(map(loose, players)) and not np.isnan(by_name).any():
+        return by_name
     readings = [scores for scores in (by_name, by_code) if not np.isnan(scores).any()]
     if not readings:
         unread = min(np.isnan(by_name), np.isnan(by_code), key=np.count_nonzero)

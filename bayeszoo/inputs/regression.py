@@ -22,6 +22,7 @@ from bayeszoo.inputs.groups import (
     group_data,
     group_outputs,
     grouping,
+    unseen_cautions,
 )
 from bayeszoo.inputs.regression_priors import (
     Coded,
@@ -145,7 +146,7 @@ def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
         constants=problem.constants | constants,
         rows=stan_rows,
         observations=chosen.observations("", response.values),
-        cautions=chosen.cautions,
+        cautions=chosen.cautions + unseen_cautions(groups, known),
     )
     return NewRows(other, [problem.constants["U"] - position for position in fresh])
 

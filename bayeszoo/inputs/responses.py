@@ -12,7 +12,7 @@ from bayeszoo.errors import DataError, listing
 from bayeszoo.inputs.evaluation import Evaluator, level_position
 from bayeszoo.inputs.expressions import Expression
 from bayeszoo.inputs.selection import fingerprint
-from bayeszoo.reading.cells import label, place
+from bayeszoo.reading.cells import label, loose, place
 from bayeszoo.reading.columns import as_binary, as_counts, as_factor
 
 MOST_CATEGORIES = 50
@@ -108,8 +108,12 @@ def category_codes(
         named = [label(x) for x in (wanted.split(",") if isinstance(wanted, str) else wanted)]
         if len(set(named)) < len(named):
             raise DataError(f"levels names a category twice: {listing(named)}.")
-        where = f"The levels option for {outcome.name}"
-        codes = np.array([level_position(level, named, where) for level in levels])[codes]
+        if unlisted := [x for x in levels if loose(x) not in map(loose, named)]:
+            raise DataError(
+                f"{outcome.name} holds {listing(map(repr, unlisted), 5)}, which levels does not "
+                f"list ({listing(named)}). Correct the list or the data."
+            )
+        codes = np.array([level_position(level, named, outcome.name) for level in levels])[codes]
         levels = named
     elif ordinal and not (column.ordered or _are_numbers(levels)):
         raise DataError(

@@ -1,10 +1,9 @@
 """What the caller asks of the sampler, and what it knows about the posterior."""
 
-import secrets
 from dataclasses import dataclass
-from numbers import Integral
 
 from bayeszoo.arrays import Floats
+from bayeszoo.checks import require_whole
 from bayeszoo.errors import BayesZooError, require_choice
 
 METHODS = ("auto", "nuts")
@@ -41,22 +40,3 @@ class Geometry:
     light_tails: bool = False  # with one mode, this admits the independence sampler
     start: Floats | None = None
     entangled: bool = False  # so strongly correlated that even a large dense metric pays
-
-
-def choose_seed(seed: int | None) -> int:
-    """The user's seed, or a fresh one that the result can report."""
-    if seed is None:
-        return secrets.randbelow(2**31)
-    require_whole("seed", seed, 0, 2**32 - 1)
-    return int(seed)
-
-
-def require_whole(name: str, value: object, least: int, most: int) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise BayesZooError(
-            f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}."
-        )

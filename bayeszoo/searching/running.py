@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeszoo.checks import choose_seed
 from bayeszoo.errors import BayesZooError, BayesZooWarning, require_choice
 from bayeszoo.numerics.logs import log_sum_exp
-from bayeszoo.sampling.settings import choose_seed
 from bayeszoo.searching import wording
 from bayeszoo.searching.forward import walk_forward
 from bayeszoo.searching.model_prior import ModelPrior, model_prior_of

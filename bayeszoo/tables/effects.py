@@ -9,7 +9,6 @@ import pandas as pd
 from bayeszoo.arrays import Floats
 from bayeszoo.checks import interval_points
 from bayeszoo.display import Section, number
-from bayeszoo.errors import BayesZooError
 from bayeszoo.tables.betas import LOG_ODDS, LOG_RATE, RATE, Beta, contrast_quantiles
 
 MOST_DRAWS = 20_000
@@ -105,12 +104,6 @@ def normalised(log_weights: Floats, axis: int | tuple[int, ...]) -> Floats:
     weights = np.exp(log_weights - log_weights.max(axis=axis, keepdims=True))
     probabilities: Floats = weights / weights.sum(axis=axis, keepdims=True)
     return probabilities
-
-
-def checked_seed(seed: int | None) -> int | None:
-    if seed is None or (isinstance(seed, int | np.integer) and seed >= 0):
-        return seed
-    raise BayesZooError(f"The seed must be a whole number, zero or more, not {seed!r}.")
 
 
 def _over(numerator: float, denominator: float) -> float:

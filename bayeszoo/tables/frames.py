@@ -18,6 +18,8 @@ MOST_GRID_ROWS = 20
 _TRIALS = frozenset({"n", "trials", "attempts", "visitors"})
 _IDENTIFIERS = ("id", "name", "subject", "participant", "person", "patient", "item", "case")
 
+_FEW_PEOPLE = 20
+
 
 def is_grid(frame: pd.DataFrame) -> bool:
     """Whether the cells of the frame are plainly the counts themselves."""
@@ -76,6 +78,12 @@ def from_records(
         first, second = first.remove_unused_categories(), second.remove_unused_categories()
     shape = len(first.categories), len(second.categories)
     require_size(*shape)
+    for variable, levels in zip(variables, shape, strict=True):
+        if tally is None and levels == len(first) > _FEW_PEOPLE:
+            raise DataError(
+                f"{variable.name!r} has a different value in each of {levels:,} rows, like an "
+                "identifier. Choose a column of categories, or name the column of counts."
+            )
     cells = first.codes.astype(np.int64) * shape[1] + second.codes
     sums = np.bincount(cells, weights[answered], minlength=math.prod(shape)).reshape(shape)
     if tally is None and sums.size > 1 and frame.shape[1] > 2 and (sums == 1).all():

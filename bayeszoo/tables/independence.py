@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.arrays import Array, Floats
+from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section
 from bayeszoo.errors import BayesZooError, DataError, PriorError, require_choice
 from bayeszoo.tables import effects
@@ -234,7 +235,7 @@ def independence(
     require_choice("sampling plan", sampling, [*FIXED, "all"])
     concentration = checked_concentration(concentration)
     log_bfs, skipped = _log_bfs(data, sampling, concentration)
-    return Independence(data, sampling, concentration, log_bfs, skipped, effects.checked_seed(seed))
+    return Independence(data, sampling, concentration, log_bfs, skipped, choose_seed(seed))
 
 
 def _fixed(plan: str, table: Table) -> str:

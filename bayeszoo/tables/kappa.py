@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 
 from bayeszoo.catalog import load_model
+from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section, number
 from bayeszoo.fitting import fit_problem
 from bayeszoo.inputs.two_way import from_table
 from bayeszoo.problem import Request
 from bayeszoo.result import Fit
-from bayeszoo.sampling.settings import Settings, choose_seed
+from bayeszoo.sampling.settings import Settings
 from bayeszoo.tables import effects
 from bayeszoo.tables.factors import checked_concentration
 from bayeszoo.tables.gammas import expected_counts

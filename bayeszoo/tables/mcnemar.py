@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.arrays import Floats
+from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section, number
 from bayeszoo.errors import DataError, listing
 from bayeszoo.tables import effects
@@ -177,4 +178,4 @@ def mcnemar(
             f"McNemar's test needs two levels, and these data have {len(pairs.row_levels)}: "
             f"{listing(pairs.row_levels)}. Use symmetry for a larger square table."
         )
-    return McNemar(pairs, rate_prior(prior), effects.checked_seed(seed))
+    return McNemar(pairs, rate_prior(prior), choose_seed(seed))

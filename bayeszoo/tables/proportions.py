@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section, exponential, number
 from bayeszoo.errors import DataError, PriorError, listing
 from bayeszoo.tables import effects
@@ -208,7 +209,7 @@ def two_proportions(
         table = groups_from_table(crossed, names, success)
     else:
         table = groups_from_counts(successes, trials, names)
-    return TwoProportions(table, _group_priors(prior, table.row_levels), effects.checked_seed(seed))
+    return TwoProportions(table, _group_priors(prior, table.row_levels), choose_seed(seed))
 
 
 def _is_pair(values: object) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.arrays import Array
+from bayeszoo.checks import choose_seed
 from bayeszoo.tables.counts import Table
 from bayeszoo.tables.effects import normalised
 from bayeszoo.tables.gammas import (
@@ -65,7 +66,7 @@ def sampled(name: str, table: Table, concentration: float, seed: int | None) -> 
     from bayeszoo.posterior import draw_posterior
     from bayeszoo.problem import Request
     from bayeszoo.result import Fit
-    from bayeszoo.sampling.settings import Settings, choose_seed
+    from bayeszoo.sampling.settings import Settings
 
     own_program = name == "marginal_homogeneity"
     model = load_model(name if own_program else "square_table")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section, number
 from bayeszoo.errors import listing, require_choice
 from bayeszoo.tables import effects
@@ -189,4 +190,4 @@ def symmetry(
     """
     pairs = as_table(table, rows, columns, counts, square=True, levels=levels)
     require_choice("symmetry prior", prior, PAIR_SHAPES)
-    return Symmetry(pairs, checked_concentration(concentration), prior, effects.checked_seed(seed))
+    return Symmetry(pairs, checked_concentration(concentration), prior, choose_seed(seed))

@@ -11,12 +11,12 @@ from typing import Any
 import pandas as pd
 
 from bayeszoo.atomic import writable
+from bayeszoo.checks import choose_seed
 from bayeszoo.datasets import load_data
 from bayeszoo.errors import BayesZooError, BayesZooWarning, DataError
 from bayeszoo.executors import run_all
 from bayeszoo.reading.cleaning import clean_column
 from bayeszoo.reading.columns import find_column
-from bayeszoo.sampling.settings import choose_seed
 from bayeszoo.thesis.catalog import Entry, catalog, find_entry, printed_rows
 from bayeszoo.thesis.judging import judge
 from bayeszoo.thesis.reproduction import Reproduction

@@ -40,6 +40,7 @@ def names(formula, rows=ROWS):
         ("âge.mère + I(x^2)", "Intercept; âge.mère; I(x^2)"),
         ("poly(x, 2) + offset(z)", "Intercept; poly(x, 2)[1]; poly(x, 2)[2]"),
         (". - x - z", "Intercept; a[q]; class; birth weight; âge.mère"),
+        ("I(x*365) + z + Birth Weight", "Intercept; I(x*365); z; Birth Weight"),
         ("X + I(a == 'q')", "Intercept; X; I(a == 'q')"),
     ],
 )
@@ -93,6 +94,7 @@ def test_a_formula_cannot_run_python(right, tmp_path):
         ("y ~ clas", "Did you mean 'class'"),
         ("y ~ log(z)", "not a finite number"),
         ("y ~ log(a)", "holds labels"),
+        ("y ~ x^2", r"write I\(x\^2\)"),
         ("y ~ y + x", "both sides"),
         ("y ~ x | a", "group terms in brackets"),
         ("y ~ (1 | a", "does not close"),
