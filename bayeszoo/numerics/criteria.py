@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeszoo.arrays import Floats
-from bayeszoo.numerics.logs import log_mean_exp
+from bayeszoo.numerics.logs import log_mean_exp, log_sum_exp
+
+# Weights whose logs span less than this have no tail to smooth. Their Pareto k is given as zero.
+_EVEN_WEIGHTS = 0.5
 
 
 class Pointwise(NamedTuple):
@@ -21,22 +24,30 @@ class Pointwise(NamedTuple):
 def score_pointwise(log_lik: Floats, leave_out: bool, r_eff: float = 1.0) -> Pointwise:
     """Score a matrix shaped (observations, draws). PSIS-LOO, from ArviZ, runs if `leave_out`."""
     top = log_lik.max(axis=1)
-    lppd = top + np.log(np.exp(log_lik - top[:, None]).mean(axis=1))
+    likelihood = np.exp(log_lik - top[:, None])
+    lppd = top + np.log(likelihood.mean(axis=1))
     elpd, shape = np.full((2, len(log_lik)), np.nan)
     if leave_out:
-        from arviz_stats.base import array_stats
+        with np.errstate(divide="ignore", over="ignore"):
+            elpd, shape = top - np.log((1 / likelihood).mean(axis=1)), np.zeros(len(top))
+        for at in np.flatnonzero(top - log_lik.min(axis=1) > _EVEN_WEIGHTS):
+            elpd[at], shape[at] = _smoothed(log_lik[at], r_eff)
+    return Pointwise(lppd, log_lik.var(axis=1, ddof=1), elpd, shape)
 
+
+def _smoothed(log_lik: Floats, r_eff: float) -> tuple[float, float]:
+    """One observation's elpd and Pareto k. ArviZ takes the log likelihood, and negates it."""
+    from arviz_stats.base import array_stats
+
+    try:
         with warnings.catch_warnings(action="ignore"):
-            for at, row in enumerate(log_lik):
-                try:
-                    elpd[at], shape[at], _ = array_stats.loo(row[None], r_eff=r_eff)
-                except ValueError:  # the largest weights are all equal, so none needs smoothing
-                    shape[at] = 0.0
-                if np.isnan(elpd[at]):  # ties defeated the smoothing
-                    elpd[at] = -log_mean_exp(-row)
-        # Weights that hardly vary are safe, whatever shape is fitted to their rounding errors.
-        shape = np.where(top - log_lik.min(axis=1) < 0.1, np.fmin(shape, 0), shape)
-    return Pointwise(lppd, log_lik.var(axis=1, ddof=1), elpd, np.nan_to_num(shape, nan=np.inf))
+            log_weights, shape = array_stats.psislw(log_lik, r_eff=r_eff)
+    except ValueError:  # The largest weights are all equal, so none needs smoothing.
+        return -log_mean_exp(-log_lik), 0.0
+    elpd = log_sum_exp(log_weights + log_lik)
+    if np.isnan(elpd) or np.isnan(shape):  # Ties defeated the smoothing.
+        return -log_mean_exp(-log_lik), np.inf
+    return elpd, float(shape)
 
 
 def pareto_limit(draws: int) -> float:
