@@ -105,9 +105,8 @@ def make_request(
     allowed = inputs_for(model).options(model) if model.declaration else ()
     for name in given:
         if name not in allowed:
-            raise BayesZooError(
-                f"The {model.name} model has no option {name!r}. {suggest(name, [*allowed, *_SHARED])}"
-            )
+            advice = suggest(name, [*allowed, *_SHARED])
+            raise BayesZooError(f"The {model.name} model has no option {name!r}. {advice}")
     return Request(formula, dict(priors or {}), given, engine)
 
 

@@ -76,8 +76,8 @@ def _with_widening(problem: Problem, point: Floats) -> Problem:
         moved = np.tile(at, (len(free) + 1, 1))
         moved[np.arange(len(free)), free] += 1e-3 * scales
         slopes = engine.gradient(moved)[1][:, free] * scales
-        covariance = np.linalg.pinv(slopes[-1] - slopes[:-1], hermitian=True)
-        return np.asarray(np.log(np.abs(np.diag(covariance)[:size])))
+        covariance = np.linalg.pinv(np.nan_to_num(slopes[-1] - slopes[:-1]), hermitian=True)
+        return np.asarray(np.log(np.abs(np.diag(covariance)[:size]) + 1e-300))
 
     here, nudges = log_variances(point), 0.1 * np.eye(len(point))[first + size :][:count]
     share = np.clip([(log_variances(point + nudge) - here) / 0.2 for nudge in nudges], 0, 1).T
@@ -85,7 +85,7 @@ def _with_widening(problem: Problem, point: Floats) -> Problem:
     share[np.isfinite(constants["theta_prior"][:, 4:6]).any(axis=1)] = 0  # a bound must stay put
     values = engine.generate(point[None], wanted=["theta", "spread"])
     usual = values["spread"][0]
-    found = {"widening": np.nan_to_num(share) / usual**2, "usual_spread": usual}
+    found = {"widening": share / usual**2, "usual_spread": usual}
     return replace(problem, constants=constants | found | {"pivot": values["theta"][0]})
 
 
