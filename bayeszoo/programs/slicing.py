@@ -165,7 +165,7 @@ def _is_essential(
         return True
     if block in ("data", "transformed data"):
         return False
-    if statement in cut.instead or any(term.site.statement is statement for term in cut.terms):
+    if statement in cut.instead or any(term.site.statement == statement for term in cut.terms):
         return True
     if is_guard(statement):
         return cut.guards
@@ -189,7 +189,7 @@ def _rewritten(target: Target, cut: Cut) -> dict[Statement, str]:
             )
     for term in (*target.prior, *target.likelihood):
         statement = term.site.statement
-        parts = [spell(one.tokens) for one in cut.terms if one.site.statement is statement]
+        parts = [spell(one.tokens) for one in cut.terms if one.site.statement == statement]
         if term.total and parts:
             code[statement] = f"{term.total} += {' '.join(parts)};"
         elif (term.total or term.density) and not parts:

@@ -1,7 +1,7 @@
 """The statements of a block as a tree. Expressions stay as tokens."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from bayeszoo.programs.source import block_body
@@ -10,14 +10,18 @@ from bayeszoo.programs.tokens import Tokens, closing, find, text_at
 _HEADED = ("for", "while", "if", "profile")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Statement:
-    """A "simple" statement, a "block", a "function", or a "for", "while", "if" or "profile"."""
+    """A "simple" statement, a "block", a "function", or a "for", "while", "if" or "profile".
+
+    Tokens know their places, so two readings of one statement are equal and no others are.
+    """
 
     kind: str
     tokens: Tokens
-    head: Tokens = ()  # a loop's range, a condition, or a function's signature
-    body: tuple["Statement", ...] = ()
+    # A loop's range, a condition, or a function's signature.
+    head: Tokens = field(default=(), compare=False)
+    body: tuple["Statement", ...] = field(default=(), compare=False)
 
     @property
     def line(self) -> int:

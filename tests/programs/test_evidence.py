@@ -9,6 +9,7 @@ from scipy import stats
 
 from bayeszoo.errors import EvidenceError
 from bayeszoo.fitting import fit
+from bayeszoo.programs.statements import statements
 
 FOLDER = Path(__file__).parent / "stan"
 Y = np.array([0.3, 1.2, -0.4, 2.1, 0.9, 1.6])
@@ -130,6 +131,12 @@ def test_the_refusal_names_the_cause(name):
     result = fit(FOLDER / f"{name}.stan", DATA, seed=1)
     with pytest.raises(EvidenceError, match=CAUSES[name]):
         result.evidence()
+
+
+def test_the_evidence_does_not_depend_on_what_is_still_cached():
+    first = fit(FOLDER / "half_cauchy.stan", DATA, seed=1).evidence()
+    statements.cache_clear()
+    assert fit(FOLDER / "half_cauchy.stan", DATA, seed=1).evidence() == first
 
 
 def test_the_override_skips_the_corrections():
