@@ -4,10 +4,10 @@ import ctypes
 import math
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import repeat
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from bayeszoo.arrays import Array
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _TIMED_CALLS = 4
 # Below these, threads spend longer on starting and on the interpreter lock than they save.
-_SLOW_CALL_SECONDS = 20e-6
+_SLOW_CALL_SECONDS = 5e-6
 _SLOW_BATCH_SECONDS = 1e-3
 # Ctrl-C is noticed between pieces.
 _PIECE_SECONDS = 0.1
@@ -43,15 +43,17 @@ def call_on_rows(function: Callable[..., int], *arguments: Any, parallel: bool =
     """Call `function` once for each row of the arrays among `arguments`; say which calls failed."""
     count = len(next(argument for argument in arguments if isinstance(argument, np.ndarray)))
 
+    columns = [_column(argument, count) for argument in arguments]
+
     def run(start: int, stop: int) -> list[int]:
-        return list(map(function, *(_column(argument, start, stop) for argument in arguments)))
+        return list(map(function, *(column[start:stop] for column in columns)))
 
     if count <= _TIMED_CALLS or not parallel or CORES == 1:
         return np.array(run(0, count), dtype=bool)
     codes, each = [], math.inf
-    for row in range(_TIMED_CALLS):
+    for row in islice(zip(*columns, strict=True), _TIMED_CALLS):
         began = time.perf_counter()
-        codes += run(row, row + 1)
+        codes.append(function(*row))
         each = min(each, time.perf_counter() - began)
     if each < _SLOW_CALL_SECONDS or each * count < _SLOW_BATCH_SECONDS:
         return np.array(codes + run(_TIMED_CALLS, count), dtype=bool)
@@ -62,11 +64,11 @@ def call_on_rows(function: Callable[..., int], *arguments: Any, parallel: bool =
     return np.array(codes, dtype=bool)
 
 
-def _column(argument: Any, start: int, stop: int) -> Iterable[Any]:
+def _column(argument: Any, count: int) -> Sequence[Any]:
     if not isinstance(argument, np.ndarray):
-        return repeat(argument, stop - start)
+        return [argument] * count
     address, stride = argument.ctypes.data, max(argument[:1].nbytes, 1)
-    return range(address + start * stride, address + stop * stride, stride)
+    return range(address, address + count * stride, stride)
 
 
 @cache
