@@ -9,13 +9,12 @@ from bayeszoo.arrays import Floats
 from bayeszoo.conjugate import closed_form
 from bayeszoo.engines.protocol import Chains, Engine, Variables
 from bayeszoo.errors import PriorError, listing
+from bayeszoo.numerics.additive import additive_values
 from bayeszoo.numerics.curvature import find_peak
 from bayeszoo.problem import Problem
 from bayeszoo.sampling import Geometry, Settings, sample_checked
 from bayeszoo.sampling.approximation import MOST_DENSE
 from bayeszoo.sampling.health import Health
-
-_PROBES = 3
 
 
 @dataclass(frozen=True)
@@ -91,31 +90,16 @@ def draw_posterior(problem: Problem, settings: Settings) -> Posterior:
 
 
 def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
-    """The reported variables at each point.
-
-    A zoo model's outputs are often a linear function of the point. Then a few evaluations give
-    that function, and a matrix product does the rest.
-    """
+    """The reported variables at each point."""
     names = [output.variable for output in problem.outputs]
 
     def generate(at: Floats) -> Variables:
         found = engine.generate(at, wanted=names)
         return {name: found[name] for name in names}
 
-    if not problem.model.bundled or len(points) < 10 * (engine.dim + _PROBES):
-        return generate(points)
-    centre, scale = points.mean(axis=0), points.std(axis=0) + 1e-300
-    checks = points[[0, int(points[:, 0].argmin()), int(points[:, -1].argmax())]]
-    probed = generate(np.vstack([centre, centre + np.diag(scale), checks]))
-    linear = {}
-    for name, values in probed.items():
-        flat = values.reshape(len(values), -1)
-        slopes = (flat[1:-_PROBES] - flat[0]) / scale[:, None]
-        error = np.abs(flat[0] + (checks - centre) @ slopes - flat[-_PROBES:])
-        if not (error <= 1e-10 * np.ptp(flat, axis=0)).all():
-            return generate(points)
-        linear[name] = (flat[0] + (points - centre) @ slopes).reshape(-1, *values.shape[1:])
-    return linear
+    # Group effects are never additive, and a user's program could bend anywhere.
+    worth_trying = problem.model.bundled and not problem.constants.get("G")
+    return (worth_trying and additive_values(generate, points)) or generate(points)
 
 
 def _require_proper_posterior(problem: Problem, engine: Engine, start: Floats) -> None:

@@ -13,6 +13,7 @@ from bayeszoo.engines import bind
 from bayeszoo.engines.protocol import Engine
 from bayeszoo.engines.sharded import ShardedEngine
 from bayeszoo.programs.declarations import declared
+from bayeszoo.programs.pruning import pruned
 
 _FLAGS = ("prior_only", "pointwise", "predictive", "simulate")
 # Data that fit a hierarchical model's coordinates to its likelihood. Zero is the non-centred form.
@@ -110,7 +111,11 @@ class Problem:
         return {**fixed, **self.constants, **self.rows, "N": self.size, **switches}
 
     def bind(self, **flags: bool) -> Engine:
-        return bind(self.source, self.data(**flags), self.request.engine)
+        source, data = self.source, self.data(**flags)
+        # CmdStan compiles once for all data, so it keeps the whole program.
+        if self.model.bundled and self.request.engine != "cmdstan" and data.get("G") == 0:
+            source = pruned(source, zero="G")
+        return bind(source, data, self.request.engine)
 
     def take(self, rows: slice | Array) -> "Problem":
         """The same model on some of the distinct rows."""

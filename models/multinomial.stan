@@ -4,11 +4,14 @@ functions {
 #include priors.stan
 
   // Against each row's own category, so that exp overflows only where the likelihood is zero.
-  vector row_log_lik(matrix eta, matrix chosen) {
-    vector[rows(eta)] own = eta[:, 1] .* chosen[:, 1];
-    for (k in 2:cols(eta)) own += eta[:, k] .* chosen[:, k];
-    vector[rows(eta)] total = exp(-own);
-    for (k in 1:cols(eta)) total += exp(eta[:, k] - own);
+  // The baseline takes that category's place in the sum, which saves an exp.
+  vector row_log_lik(matrix X, vector beta, matrix chosen) {
+    array[cols(chosen)] vector[rows(X)] eta;
+    for (k in 1:cols(chosen)) eta[k] = X * segment(beta, (k - 1) * cols(X) + 1, cols(X));
+    vector[rows(X)] own = eta[1] .* chosen[:, 1];
+    for (k in 2:cols(chosen)) own += eta[k] .* chosen[:, k];
+    vector[rows(X)] total = rep_vector(1, rows(X));
+    for (k in 1:cols(chosen)) total += exp(eta[k] .* (1 - chosen[:, k]) - own);
     return -log(total);
   }
 }
@@ -32,21 +35,19 @@ transformed parameters {
 model {
   target += priors_lpdf(theta | theta_prior);
   if (!prior_only) {
-    target += dot_product(weight, row_log_lik(X * to_matrix(beta, P, K - 1), chosen));
+    target += dot_product(weight, row_log_lik(X, beta, chosen));
   }
 }
 generated quantities {
   vector[pointwise * N] log_lik;
   matrix[predictive * N, K] y_mean;
   vector[simulate * N] y_rep;
-  if (pointwise || predictive) {
-    matrix[N, K - 1] eta = X * to_matrix(beta, P, K - 1);
-    if (pointwise) log_lik = row_log_lik(eta, chosen);
-    if (predictive) {
-      for (k in 1:K) {
-        y_mean[:, k] = exp(row_log_lik(eta, rep_matrix(one_hot_row_vector(K, k)[2:K], N)));
-      }
+  if (pointwise) log_lik = row_log_lik(X, beta, chosen);
+  if (predictive) {
+    for (k in 1:K) {
+      matrix[N, K - 1] marks = rep_matrix(one_hot_row_vector(K, k)[2:K], N);
+      y_mean[:, k] = exp(row_log_lik(X, beta, marks));
     }
-    if (simulate) for (n in 1:N) y_rep[n] = categorical_rng(y_mean[n]' / sum(y_mean[n]));
   }
+  if (simulate) for (n in 1:N) y_rep[n] = categorical_rng(y_mean[n]' / sum(y_mean[n]));
 }

@@ -4,10 +4,10 @@ import ctypes
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import islice
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -17,41 +17,35 @@ from bayeszoo.arrays import Array
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _TIMED_CALLS = 4
 # Below these, threads spend longer on starting and on the interpreter lock than they save.
-_SLOW_CALL_SECONDS = 5e-6
+_SLOW_CALL_SECONDS = 2e-6
 _SLOW_BATCH_SECONDS = 1e-3
 # Ctrl-C is noticed between pieces.
 _PIECE_SECONDS = 0.1
 
-_POINTER, _FLAG = ctypes.c_void_p, ctypes.c_bool
-_SIGNATURES = {
-    "bs_log_density": (_POINTER, _FLAG, _FLAG, _POINTER, _POINTER, _POINTER),
-    "bs_log_density_gradient": (_POINTER, _FLAG, _FLAG, _POINTER, _POINTER, _POINTER, _POINTER),
-    "bs_param_constrain": (_POINTER, _FLAG, _FLAG, _POINTER, _POINTER, _POINTER, _POINTER),
-    "bs_param_unconstrain": (_POINTER, _POINTER, _POINTER, _POINTER),
-}
+_byte_at = ctypes.c_char.from_address
 
 
 @cache
 def c_function(library: str, name: str) -> Callable[..., int]:
-    """A BridgeStan function that takes its arrays as bare addresses."""
-    function = ctypes.CDLL(library)[name]
-    function.argtypes, function.restype = _SIGNATURES[name], ctypes.c_int
-    return function
+    """A BridgeStan function for `call_on_rows`. Declared argument types would double a call's cost."""
+    return ctypes.CDLL(library)[name]
 
 
 def call_on_rows(function: Callable[..., int], *arguments: Any, parallel: bool = True) -> Array:
-    """Call `function` once for each row of the arrays among `arguments`; say which calls failed."""
-    count = len(next(argument for argument in arguments if isinstance(argument, np.ndarray)))
+    """Call `function` once for each row of the arrays among `arguments`; say which calls failed.
 
-    columns = [_column(argument, count) for argument in arguments]
+    The other arguments are flags, addresses, or None for a null pointer.
+    """
+    count = len(next(argument for argument in arguments if isinstance(argument, np.ndarray)))
+    columns = [_column(argument) for argument in arguments]
 
     def run(start: int, stop: int) -> list[int]:
-        return list(map(function, *(column[start:stop] for column in columns)))
+        return list(map(function, *(column(start, stop) for column in columns)))
 
     if count <= _TIMED_CALLS or not parallel or CORES == 1:
         return np.array(run(0, count), dtype=bool)
     codes, each = [], math.inf
-    for row in islice(zip(*columns, strict=True), _TIMED_CALLS):
+    for row in zip(*(column(0, _TIMED_CALLS) for column in columns), strict=True):
         began = time.perf_counter()
         codes.append(function(*row))
         each = min(each, time.perf_counter() - began)
@@ -64,11 +58,16 @@ def call_on_rows(function: Callable[..., int], *arguments: Any, parallel: bool =
     return np.array(codes, dtype=bool)
 
 
-def _column(argument: Any, count: int) -> Sequence[Any]:
-    if not isinstance(argument, np.ndarray):
-        return [argument] * count
-    address, stride = argument.ctypes.data, max(argument[:1].nbytes, 1)
-    return range(address, address + count * stride, stride)
+def _column(argument: Any) -> Callable[[int, int], Iterable[Any]]:
+    """What C is given for a range of rows. A bare address would be cut to the width of an int."""
+    if isinstance(argument, np.ndarray):
+        first, stride = _byte_at(argument.ctypes.data), max(argument[:1].nbytes, 1)
+        return lambda start, stop: map(
+            ctypes.byref, repeat(first), range(start * stride, stop * stride, stride)
+        )
+    if not isinstance(argument, bool | None):
+        argument = ctypes.byref(_byte_at(argument))
+    return lambda start, stop: repeat(argument, stop - start)
 
 
 @cache

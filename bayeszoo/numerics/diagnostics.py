@@ -86,13 +86,15 @@ def _normal_scores(block: Floats) -> tuple[Floats, Floats]:
     order += offsets
     ordered = block.take(order)
     table = _score_table(count)
-    begins_run = np.ones((size, count), bool)
-    np.not_equal(ordered[:, 1:], ordered[:, :-1], out=begins_run[:, 1:])
-    starts = np.flatnonzero(begins_run)
-    lengths = np.diff(starts, append=block.size)
-    doubled_ranks = 2 * (starts - starts // count * count) + lengths - 1
+    ranked = np.tile(table[::2], size)
+    # Ties are few, so only they are given a mean rank.
+    rows, tied = np.divmod(np.flatnonzero(ordered[:, 1:] == ordered[:, :-1]), count - 1)
+    at = rows * count + tied
+    begins = np.flatnonzero(np.diff(at, prepend=-2) > 1)
+    lengths = np.diff(begins, append=len(at))
+    ranked[at] = ranked[at + 1] = table[2 * tied[begins] + lengths].repeat(lengths)
     scores = np.empty(block.size)
-    scores[order.ravel()] = table.take(doubled_ranks).repeat(lengths)
+    scores[order.ravel()] = ranked
     return scores.reshape(block.shape), ordered[:, count // 2 - 1 : count // 2 + 1].mean(axis=1)
 
 
