@@ -27,7 +27,7 @@ _byte_at = ctypes.c_char.from_address
 
 @cache
 def c_function(library: str, name: str) -> Callable[..., int]:
-    """A BridgeStan function for `call_on_rows`. Declared argument types would double a call's cost."""
+    """A function for `call_on_rows`. Declaring its argument types would double a call's cost."""
     return ctypes.CDLL(library)[name]
 
 
