@@ -24,6 +24,8 @@ _LEAST_ACCEPTANCE = 0.35
 # A chain waits at a point for about as many steps as its weight is times the mean weight.
 _HARMLESS_WAIT = 6.0
 _LONGEST_WAIT = 40.0
+_MOST_THINNING = 8
+_HARMLESS_SHARE = 1 / 80
 
 
 def sample_independently(
@@ -33,7 +35,7 @@ def sample_independently(
     # The further the posterior is from normal, the heavier the proposal's tails must be.
     df = float(np.clip(2.2 * engine.dim / math.sqrt(normal.misfit + 1e-9), 4, 500))
     proposal = Proposal(normal.centre, normal.factor, df)
-    skew = skew_of(engine, proposal)
+    skew = skew_of(engine, proposal, normal.misfit)
     trios = settings.chains * (math.ceil(settings.draws / _TRIO) + _BURN_IN)
 
     def propose(rounds: int) -> tuple[Floats, Floats, Floats]:
@@ -48,7 +50,11 @@ def sample_independently(
     if not (acceptance >= _LEAST_ACCEPTANCE and wait <= _LONGEST_WAIT):
         return None
     # Keep one step in so many that the draws are close to independent.
-    thin = math.ceil(math.log(0.15) / math.log1p(-min(acceptance, 0.99)))
+    thin = math.ceil(
+        max(math.log(0.15) / math.log1p(-min(acceptance, 0.99)), _stickiness(log_weights))
+    )
+    if thin > _MOST_THINNING:
+        return None
     if thin > 1:
         batches = zip((points, values, log_weights), propose(thin - 1), strict=True)
         points, values, log_weights = (np.concatenate(pair) for pair in batches)
@@ -91,6 +97,16 @@ def _acceptance_and_wait(log_weights: Floats) -> tuple[float, float]:
     larger = np.arange(len(weights))[::-1]
     acceptance = 2 * (weights @ larger) / (len(weights) - 1) / weights.sum()
     return float(acceptance), float(1 / weights.mean())
+
+
+def _stickiness(log_weights: Floats) -> float:
+    """The variance that long waits add to an estimate, in multiples of what is harmless.
+
+    The trios' negative correlation would hide these waits from the estimate of the ESS.
+    """
+    weights = np.exp(log_weights - log_weights.max())
+    weights /= weights.mean()
+    return float(np.square(weights[weights > _TRIO]).sum() / len(weights) / _HARMLESS_SHARE)
 
 
 def _walk(weights: Floats, chains: int, rng: np.random.Generator) -> Array:

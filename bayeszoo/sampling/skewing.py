@@ -17,7 +17,8 @@ from bayeszoo.engines.protocol import Engine
 from bayeszoo.numerics.proposal import Proposal
 
 # The cubic term needs dim^2 gradients, and dim^3 operations a draw.
-MOST_SKEWED = 30
+_ALWAYS_SKEWED, _MOST_SKEWED = 30, 60
+_HARMLESS_MISFIT = 0.16
 _REACH = 0.7  # along each of two axes, which is one standard deviation in all
 # The bend stops growing here, so that the tails stay a Student-t's.
 _EDGE = 3.0
@@ -45,10 +46,10 @@ class Skew:
         return bent.T, log_scales.sum(axis=0) + np.log(own_slopes.prod(axis=0))
 
 
-def skew_of(engine: Engine, proposal: Proposal) -> Skew | None:
+def skew_of(engine: Engine, proposal: Proposal, misfit: float) -> Skew | None:
     """Third derivatives come from the even part of the gradient, one standard deviation out."""
     dim = engine.dim
-    if dim > MOST_SKEWED:
+    if dim > (_MOST_SKEWED if misfit > _HARMLESS_MISFIT else _ALWAYS_SKEWED):
         return None
     first, second = np.triu_indices(dim)
     # On the diagonal this is twice an axis, and so the same formula serves every pair.
