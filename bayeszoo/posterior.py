@@ -1,11 +1,12 @@
 """Drawing from a problem's posterior, and reading the outputs off the draws."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from bayeszoo.arrays import Floats
+from bayeszoo.conflict import only_mode
 from bayeszoo.conjugate import closed_form
 from bayeszoo.engines.protocol import Chains, Engine, Variables
 from bayeszoo.errors import PriorError, listing
@@ -79,6 +80,9 @@ def draw_posterior(problem: Problem, settings: Settings) -> Posterior:
     if problem.improper:
         _require_proper_posterior(problem, engine, start)
     geometry = Geometry(problem.one_mode, problem.light_tails, start, problem.entangled)
+    if not problem.one_mode:
+        mode = only_mode(problem, engine, start, settings.seed)
+        geometry = geometry if mode is None else replace(geometry, one_mode=True, start=mode)
     chains, health = sample_checked(engine, settings, geometry)
     points = chains.points.reshape(-1, engine.dim)
     values = (
