@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 import bayeszoo as bz
 
@@ -33,6 +34,8 @@ def outcome(model: str, eta: np.ndarray, rng: np.random.Generator) -> Any:
     match model:
         case "logistic":
             return rng.binomial(1, expit(eta))
+        case "probit":
+            return rng.binomial(1, ndtr(eta))
         case "poisson":
             return rng.poisson(np.exp(eta))
         case "negative_binomial":
@@ -93,23 +96,53 @@ def league(players: int, matches: int) -> pd.DataFrame:
     return pd.DataFrame({"home": names[home], "away": names[away], "winner": names[winner]})
 
 
+def matches_case(data: str | Callable[[], pd.DataFrame]) -> Case:
+    """A fixed scale makes Bradley-Terry a logistic regression, which the peers can fit."""
+    return Case("bradley_terry", data, "winner ~ home + away", {"priors": {"scale": "constant(1)"}})
+
+
+def binary_table(ways: int, people: int) -> pd.DataFrame:
+    rng = np.random.default_rng([ways, people])
+    signs = np.array(list(product([-1, 1], repeat=ways)))
+    pairs = np.triu(rng.normal(0, 0.1, (ways, ways)), 1)
+    weights = np.exp(signs @ rng.normal(0, 0.3, ways) + np.sum(signs @ pairs * signs, axis=1))
+    cells = pd.DataFrame(np.where(signs > 0, "yes", "no"), columns=list("abcdefghij"[:ways]))
+    return cells.assign(count=rng.multinomial(people, weights / weights.sum()))
+
+
+def two_way_terms(ways: int, people: int) -> Case:
+    formula = f"count ~ ({' + '.join('abcdefghij'[:ways])})^2"
+    return Case("loglinear", partial(binary_table, ways, people), formula)
+
+
+def centred_sleepstudy() -> pd.DataFrame:
+    """Centring puts every sampler's prior on the intercepts' spread at the same day."""
+    frame = bz.load_data("sleepstudy")
+    return frame.assign(Days=frame["Days"] - frame["Days"].mean())
+
+
 CASES = {
     "birthwt": Case("logistic", "birthwt", BIRTHWT),
     "birthwt_probit": Case("probit", "birthwt", BIRTHWT),
     "birthwt_linear": Case("linear", "birthwt", BIRTHWT.replace("low", "bwt")),
+    # These priors are as weak as the peers' normal ones, but rule out the closed form and the
+    # guarantee of a single mode.
+    "student_priors": Case(
+        "logistic", "birthwt", BIRTHWT, {"priors": {"beta": "student_t(3, 0, 5)"}}
+    ),
+    "normal_priors": Case(
+        "linear", "birthwt", BIRTHWT.replace("low", "bwt"), {"priors": {"beta": "normal(0, 2000)"}}
+    ),
     "wells": Case("logistic", "wells", "switch ~ arsenic + distance + education"),
     "lung_cancer": Case("poisson", "lung_cancer", "cases ~ age + city + offset(log(population))"),
     "quine": Case("negative_binomial", "quine", "Days ~ Eth + Sex + Age + Lrn"),
     "hsb2": Case("multinomial", "hsb2", "prog ~ ses + write"),
     "housing": Case("ordinal", "housing", "Sat ~ Infl + Type + Cont", {"weights": "Freq"}),
     "dayton": Case("loglinear", "dayton", "count ~ (alcohol + cigarettes + marijuana)^2"),
-    # A fixed scale makes this a logistic regression, which the peers can fit.
-    "baseball": Case(
-        "bradley_terry", "baseball", "winner ~ home + away", {"priors": {"scale": "constant(1)"}}
-    ),
+    "baseball": matches_case("baseball"),
     "cbpp": Case("logistic", "cbpp", "incidence ~ C(period) + (1 | herd)", {"trials": "size"}),
     "epil": Case("poisson", "epil", "y ~ lbase + trt + lage + V4 + (1 | subject)"),
-    "sleepstudy": Case("linear", "sleepstudy", "Reaction ~ Days + (1 + Days | Subject)"),
+    "sleepstudy": Case("linear", centred_sleepstudy, "Reaction ~ Days + (1 + Days | Subject)"),
     "badly_scaled": simulated("logistic", 500, 5, decades=3),
     "correlated": simulated("poisson", 500, 8, correlation=0.99),
     "nearly_separated": simulated("logistic", 100, 3, strength=12),
@@ -118,4 +151,8 @@ CASES = {
     "large_linear": simulated("linear", 10_000, 10),
     "large_negative_binomial": simulated("negative_binomial", 5_000, 5),
     "large_multinomial": simulated("multinomial", 5_000, 3),
+    "large_ordinal": simulated("ordinal", 5_000, 5),
+    "large_loglinear": two_way_terms(8, 50_000),
+    "large_bradley_terry": matches_case(partial(league, 40, 4_000)),
+    "large_hierarchical": simulated("logistic", 5_000, 3, groups=100),
 }

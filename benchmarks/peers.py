@@ -67,6 +67,8 @@ def describe(draws: np.ndarray) -> Record:
     chains = draws.T.reshape(draws.shape[1], 4, -1)
     return {
         "ess": float(array_stats.ess(chains, method="bulk").min()),
+        "tail_ess": float(array_stats.ess(chains, method="tail", prob=(0.05, 0.95)).min()),
+        "sd_ess": float(array_stats.ess(chains, method="sd").min()),
         "mean": draws.mean(axis=0).tolist(),
         "sd": draws.std(axis=0).tolist(),
         "mcse": array_stats.mcse(chains, method="mean").tolist(),
@@ -133,9 +135,9 @@ def time_case(name: str, peer: str, ask: Ask | None, options: Any, warm_up: bool
             record = time_peer(peer, ask, translation, options)
     job = translation.job
     exact = job["family"] in ("logistic", "probit", "poisson") and not job["group_sd"]
+    exact &= "beta" not in case.options.get("priors", {})
     # A prior in units of sigma gives back a degree of freedom for each coefficient.
-    tied = job["family"] == "linear" and not job["group_sd"]
-    shift = tied * (job["width"] + 1) / (2 * job["rows"]) ** 0.5
+    shift = float(np.sum(fit.problem.constants.get("tied", 0))) / (2 * job["rows"]) ** 0.5
     return record | {"labels": translation.labels, "same_prior": exact, "sigma_shift": shift}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks.common import figure, print_table
 
 SAMPLERS = ["bayeszoo", "rstanarm", "MCMCpack", "cmdstanpy", "bambi"]
+MEASURES = {"ess": "Fastest peer", "tail_ess": "By tail ESS", "sd_ess": "By ESS of the sd"}
 STANDARD_ERRORS = 4.5
 # Further room between two means, in posterior sds.
 SAME_PRIOR, NEAR_PRIOR = 0.03, 0.3
@@ -44,24 +45,32 @@ def check(results: Results, table: dict[str, Any]) -> bool:
     return not differing
 
 
+def rates(case: dict[str, Any], measure: str) -> tuple[float, dict[str, float]]:
+    """Effective draws per second: bayeszoo's, and each peer's."""
+    found = {
+        peer: median(run[measure] / run["seconds"] for run in record["runs"])
+        for peer, record in case.items()
+        if "runs" in record
+    }
+    return found.pop("bayeszoo"), found
+
+
 def speed_rows(results: Results) -> Iterator[list[Any]]:
-    ratios: dict[str, list[float]] = {peer: [] for peer in [*SAMPLERS[1:], "fastest"]}
+    ratios: dict[str, list[float]] = {column: [] for column in [*SAMPLERS[1:], *MEASURES]}
     for name, case in results.items():
-        rates = {
-            peer: median(run["ess"] / run["seconds"] for run in record["runs"])
-            for peer, record in case.items()
-            if "runs" in record
-        }
-        ours, cells = rates.pop("bayeszoo"), []
-        if rates:
-            rates["fastest"] = max(rates.values())
-        for peer, found in ratios.items():
-            if peer in rates:
-                found.append(ours / rates[peer])
-                ratio = f"{figure(found[-1])}x"
-                cells.append(ratio if peer == "fastest" else f"{figure(rates[peer])} ({ratio})")
-            else:
-                cells.append(case.get(peer, {}).get("missing", "absent"))
+        ours, theirs = rates(case, "ess")
+        found = {peer: ours / rate for peer, rate in theirs.items()}
+        for measure in MEASURES if theirs else []:
+            own, others = rates(case, measure)
+            found[measure] = own / max(others.values())
+        for column, ratio in found.items():
+            ratios[column].append(ratio)
+        cells = [
+            f"{figure(found[column])}x"
+            if column in found
+            else case.get(column, {}).get("missing", "absent")
+            for column in ratios
+        ]
         yield [name, case["bayeszoo"]["setting"], ours, *cells]
     yield ["Geometric mean", "", "", *map(mean_ratio, ratios.values())]
 
@@ -90,7 +99,7 @@ def print_results(results: Results) -> bool:
     for name in results.keys() - fitted.keys():
         print(f"- bayeszoo has no result for {name}.")
     print("\nSmallest bulk ESS per second, with bayeszoo's ratio to each peer:")
-    print_table(["Case", "Route", *SAMPLERS, "Against the fastest"], speed_rows(fitted))
+    print_table(["Case", "Route", *SAMPLERS, *MEASURES.values()], speed_rows(fitted))
     print("Seconds for fit, LOO and evidence:")
     header = ["Case", "bayeszoo", "rstanarm, loo and bridgesampling", "Ratio"]
     print_table(header, workflow_rows(fitted))

@@ -17,6 +17,8 @@ model {
   aux ~ logistic(0, 1);
   if (intercept) {
     y ~ categorical_logit_glm(X, append_row(0, a), append_col(rep_vector(0, P), b));
+  } else if (max(f) == 1) {
+    y ~ ordered_logistic_glm(X, b[:, 1], aux);
   } else {
     vector[N] eta = X * b[:, 1];
     for (i in 1:N) target += f[i] * ordered_logistic_lupmf(y[i] | eta[i], aux);

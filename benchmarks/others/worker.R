@@ -22,8 +22,9 @@ fit_rstanarm <- function(job, data, bridged) {
     call$data$y <- factor(data$y, ordered = TRUE)
     # loo() refuses weights.
     if (bridged) call$data <- call$data[rep(seq_len(job$rows), data$f), ]
-    else call$weights <- data$f
-    return(do.call("stan_polr", c(call, list(prior = R2(0.25, "mean")))))
+    else if (any(data$f > 1)) call$weights <- data$f
+    # Its R2 prior shrinks far more than the g-prior does, so a flat one is nearer.
+    return(do.call("stan_polr", c(call, list(prior = NULL))))
   }
   linear <- job$family == "linear"
   call$family <- switch(job$family, logistic = binomial(), probit = binomial("probit"),
