@@ -1,19 +1,19 @@
 """Drawing from a problem's posterior, and reading the outputs off the draws."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from bayeszoo.arrays import Floats
-from bayeszoo.conflict import only_mode
+from bayeszoo.conflict import geometry_of
 from bayeszoo.conjugate import closed_form
 from bayeszoo.engines.protocol import Chains, Engine, Variables
 from bayeszoo.errors import PriorError, listing
 from bayeszoo.numerics.additive import additive_values
 from bayeszoo.numerics.curvature import find_peak
 from bayeszoo.problem import Problem
-from bayeszoo.sampling import Geometry, Settings, sample_checked
+from bayeszoo.sampling import Settings, sample_checked
 from bayeszoo.sampling.approximation import MOST_DENSE
 from bayeszoo.sampling.health import Health
 
@@ -79,11 +79,7 @@ def draw_posterior(problem: Problem, settings: Settings) -> Posterior:
     start = problem.start_for(engine)
     if problem.improper:
         _require_proper_posterior(problem, engine, start)
-    geometry = Geometry(problem.one_mode, problem.light_tails, start, problem.entangled)
-    if not problem.one_mode:
-        mode = only_mode(problem, engine, start, settings.seed)
-        geometry = geometry if mode is None else replace(geometry, one_mode=True, start=mode)
-    chains, health = sample_checked(engine, settings, geometry)
+    chains, health = sample_checked(engine, settings, geometry_of(problem, engine, start))
     points = chains.points.reshape(-1, engine.dim)
     values = (
         outputs_at(problem, engine, points)

@@ -74,8 +74,8 @@ def widened(engine: Engine, normal: Normal, rng: np.random.Generator) -> Normal:
     return normal
 
 
-def distinct_peaks(engine: Engine, start: Floats, rng: np.random.Generator) -> list[Peak]:
-    """The modes that hold real mass, climbed to from scattered starts. Heaviest first."""
+def scattered_climbs(engine: Engine, start: Floats, rng: np.random.Generator) -> list[Peak]:
+    """Where climbs from `start` and from points around it end."""
     first = find_peak(engine.gradient, start)
     scatter = np.geomspace(1, 8, _RESTARTS)[:, None] * rng.uniform(-1, 1, (_RESTARTS, engine.dim))
     starts = start + scatter
@@ -88,6 +88,11 @@ def distinct_peaks(engine: Engine, start: Floats, rng: np.random.Generator) -> l
         if len(climbed) >= 4 and not any(peak.converged for peak in climbed):
             break
         climbed.append(find_peak(engine.gradient, other))
+    return climbed
+
+
+def heaviest_peaks(climbed: list[Peak]) -> list[Peak]:
+    """The distinct modes that hold real mass, heaviest first."""
     peaks: list[Peak] = []
     for peak in sorted((p for p in climbed if p.converged), key=lambda p: -p.log_mass):
         if peaks and peak.log_mass < peaks[0].log_mass - _NEGLIGIBLE_LOG_MASS:

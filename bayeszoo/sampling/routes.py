@@ -9,7 +9,14 @@ import numpy as np
 from bayeszoo.arrays import Floats
 from bayeszoo.engines.protocol import Chains, Engine, Nuts
 from bayeszoo.errors import EngineError, ModelError
-from bayeszoo.sampling.approximation import MOST_DENSE, Normal, at_peak, distinct_peaks, widened
+from bayeszoo.sampling.approximation import (
+    MOST_DENSE,
+    Normal,
+    at_peak,
+    heaviest_peaks,
+    scattered_climbs,
+    widened,
+)
 from bayeszoo.sampling.health import Health
 from bayeszoo.sampling.independence import MOST_MISFIT, sample_independently
 from bayeszoo.sampling.settings import Geometry, Settings
@@ -108,7 +115,8 @@ def _survey(
     if geometry.one_mode:
         normal = at_peak(engine, start, geometry.entangled)
         return (widened(engine, normal, rng), None) if normal else (None, None)
-    peaks = distinct_peaks(engine, start, rng) if engine.dim <= MOST_DENSE else []
+    climbed = scattered_climbs(engine, start, rng) if engine.dim <= MOST_DENSE else []
+    peaks = heaviest_peaks([*climbed, *geometry.known_peaks])
     if len(peaks) == 1:
         normal = widened(engine, Normal(peaks[0].point, peaks[0].factor), rng)
         # A hierarchical program's mode can lie far from its mass, and then says nothing of it.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from bayeszoo.arrays import Floats
 from bayeszoo.checks import require_whole
 from bayeszoo.errors import BayesZooError, require_choice
+from bayeszoo.numerics.curvature import Peak
 
 METHODS = ("auto", "nuts")
 MOST_CHAINS = 64
@@ -40,3 +41,4 @@ class Geometry:
     light_tails: bool = False  # with one mode, this admits the independence sampler
     start: Floats | None = None
     entangled: bool = False  # so strongly correlated that even a large dense metric pays
+    known_peaks: tuple[Peak, ...] = ()  # which a search from `start` might miss
