@@ -32,7 +32,7 @@ def geometry_of(problem: Problem, engine: Engine, start: Floats) -> Geometry:
         return declared
     priors = decode(constants.get("theta_prior", []))
     if priors and _is_alone(peak := find_peak(engine.gradient, start), priors, problem):
-        return replace(declared, one_mode=True, start=peak.point)
+        return replace(declared, one_mode=True, known_peaks=(peak,))
     prior = problem.prior()
     rivals = [_peak_on_one_side(engine, prior, start, of_prior) for of_prior in (True, False)]
     # Given sigma, light priors leave one mode. So all modes lie on a path between these two.
@@ -40,7 +40,7 @@ def geometry_of(problem: Problem, engine: Engine, start: Floats) -> Geometry:
     if linear and not any(one.family.heavy_tailed for one in priors):
         peaks = heaviest_peaks(rivals)
         if len(peaks) == 1 and all(one.converged for one in rivals):
-            return replace(declared, one_mode=True, start=peaks[0].point)
+            return replace(declared, one_mode=True, known_peaks=tuple(peaks))
     return replace(declared, known_peaks=tuple(rivals))
 
 
@@ -99,7 +99,7 @@ def _data_prevail(peak: Peak, priors: list[Prior], chosen: Array) -> bool:
         scales.append(placing["scale"])
     # The coefficients are the last coordinates, and unbounded ones are not transformed.
     spread = peak.factor[-len(priors) :][chosen] / np.array(scales)[:, None]
-    return peak.converged and (not scales or np.linalg.norm(spread, 2) <= _MOST_SPREAD)
+    return peak.converged and (not scales or float(np.linalg.norm(spread, 2)) <= _MOST_SPREAD)
 
 
 def _squared_distance(peak: Peak, priors: list[Prior], chosen: Array) -> float:

@@ -146,6 +146,9 @@ class Problem:
 
     def posterior(self) -> Engine:
         """The prior times the likelihood."""
+        linear = self.model.bundled and self.model.name == "linear" and not self.constants["G"]
+        if linear and self.size > 2 * (self.constants["P"] + 2):
+            return replace(self, rows=_with_same_squares(self.rows)).bind()
         step = _SHARD_CELLS // (4 + sum(values[0].size for values in self.rows.values()))
         if not self.rows or self.size < 3 * step or self.request.engine == "cmdstan":
             return self.bind()
@@ -154,6 +157,18 @@ class Problem:
             return self.bind()
         parts = np.array_split(np.arange(self.size), -(-self.size // max(step, 1000)))
         return ShardedEngine(prior, [self.take(part).bind() for part in parts], self.bind)
+
+
+def _with_same_squares(rows: dict[str, Array]) -> dict[str, Array]:
+    """A few rows with the same count and sums of squares, and so the same normal likelihood."""
+    weight = rows["weight"]
+    columns = np.column_stack([rows["X"], rows["y"] - rows["offsets"]])
+    triangle = np.linalg.qr(np.sqrt(weight)[:, None] * columns, mode="r")
+    # Equal weights make up the count, and the rows shrink to match.
+    each = weight.sum() / len(triangle)
+    triangle = triangle / np.sqrt(each or 1)
+    blank = {name: np.zeros_like(values[: len(triangle)]) for name, values in rows.items()}
+    return blank | {"X": triangle[:, :-1], "y": triangle[:, -1], "weight": blank["weight"] + each}
 
 
 @dataclass(frozen=True)

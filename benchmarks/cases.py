@@ -156,3 +156,36 @@ CASES = {
     "large_bradley_terry": matches_case(partial(league, 40, 4_000)),
     "large_hierarchical": simulated("logistic", 5_000, 3, groups=100),
 }
+
+
+def unseen(seed: int) -> dict[str, Case]:
+    """A case of random size and shape from each family, so that no tuning can have seen it."""
+    rng = np.random.default_rng(seed)
+
+    def between(low: int, high: int) -> int:
+        return round(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+    cases = {}
+    plain = [
+        "logistic",
+        "probit",
+        "poisson",
+        "negative_binomial",
+        "linear",
+        "multinomial",
+        "ordinal",
+    ]
+    for model in plain:
+        rows = between(40, 5_000)
+        width = between(2, min(40, rows // 10))
+        shape = {"correlation": rng.uniform(0, 0.9), "strength": rng.uniform(0.3, 1.5)}
+        cases[f"{model}_{rows}_by_{width}"] = simulated(model, rows, width, **shape)
+    for model in "logistic", "poisson", "linear":
+        groups = between(6, 100)
+        rows = groups * between(4, 30)
+        cases[f"{model}_{rows}_in_{groups}"] = simulated(model, rows, between(2, 6), groups=groups)
+    ways, players = between(3, 7), between(5, 50)
+    cases[f"loglinear_{ways}_ways"] = two_way_terms(ways, 2**ways * between(5, 200))
+    matches = players * between(8, 50)
+    cases[f"bradley_terry_{players}"] = matches_case(partial(league, players, matches))
+    return cases

@@ -15,7 +15,7 @@ from arviz_stats.base import array_stats
 
 import bayeszoo as bz
 from benchmarks import plain_stan
-from benchmarks.cases import CASES, Case
+from benchmarks.cases import CASES, Case, unseen
 from benchmarks.common import Ask, Job, PeerError, parser_for, report, timed, worker
 from benchmarks.ratios import SAMPLERS, print_results
 from benchmarks.translation import translate
@@ -118,8 +118,7 @@ def time_peer(peer: str, ask: Ask, translation: Any, options: Any) -> Record:
     return {"runs": runs, "totals": [one["total"] for one in scored], "setting": best}
 
 
-def time_case(name: str, peer: str, ask: Ask | None, options: Any, warm_up: bool) -> Record:
-    case = CASES[name]
+def time_case(case: Case, peer: str, ask: Ask | None, options: Any, warm_up: bool) -> Record:
     frame = case.frame()
     fit = case.fit(frame, draws=100)
     with tempfile.TemporaryDirectory() as folder:
@@ -157,15 +156,15 @@ def time_table(ask: Ask | None, repeats: int) -> Record:
 
 def measure(peer: str, options: Any) -> Iterator[tuple[str, Record]]:
     """Each case's record for one peer."""
-    names = [] if peer == "BayesFactor" else [name for name in options.cases if name != "table"]
+    cases = {name: case for name, case in options.cases.items() if case and peer != "BayesFactor"}
     with start(peer, options) as ask:
         if "table" in options.cases and peer in ("bayeszoo", "BayesFactor"):
             yield "table", time_table(ask, options.repeats)
-        if names:
-            time_case("birthwt", peer, ask, options, warm_up=True)
-        for name in names:
+        if cases:
+            time_case(CASES["birthwt"], peer, ask, options, warm_up=True)
+        for name, case in cases.items():
             try:
-                record, seconds = timed(time_case, name, peer, ask, options, warm_up=False)
+                record, seconds = timed(time_case, case, peer, ask, options, warm_up=False)
                 report(peer, name, f"{seconds:.1f} s")
             except (PeerError, bz.BayesZooError) as error:
                 record = {"missing": "failed"}
@@ -176,12 +175,15 @@ def measure(peer: str, options: Any) -> Iterator[tuple[str, Record]]:
 def main() -> int:
     parser, peers, cases = parser_for(__doc__), [*SAMPLERS, "BayesFactor"], [*CASES, "table"]
     parser.add_argument("--cases", nargs="+", choices=cases, default=cases)
+    parser.add_argument("--unseen", type=int, metavar="SEED", help="random cases in their place")
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--budget", type=float, default=6, help="seconds, then no more repeats")
     parser.add_argument("--out", type=Path, help="a JSON file in which results accumulate")
     parser.add_argument("--bambi-python", default=os.environ.get("BAMBI_PYTHON", sys.executable))
     options = parser.parse_args()
+    named = {name: CASES.get(name) for name in options.cases}
+    options.cases = named if options.unseen is None else unseen(options.unseen)
     warnings.simplefilter("ignore", bz.BayesZooWarning)
     results = json.loads(options.out.read_text()) if options.out and options.out.exists() else {}
     for peer in options.peers:

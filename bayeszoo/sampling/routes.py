@@ -112,6 +112,9 @@ def _survey(
 ) -> tuple[Normal | None, Floats | None]:
     """An approximation if the posterior seems to have one mode; otherwise, where to start."""
     start = np.zeros(engine.dim) if geometry.start is None else geometry.start
+    if geometry.one_mode and geometry.known_peaks:
+        (peak,) = geometry.known_peaks
+        return widened(engine, Normal(peak.point, peak.factor), rng), None
     if geometry.one_mode:
         normal = at_peak(engine, start, geometry.entangled)
         return (widened(engine, normal, rng), None) if normal else (None, None)

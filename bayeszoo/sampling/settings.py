@@ -41,4 +41,4 @@ class Geometry:
     light_tails: bool = False  # with one mode, this admits the independence sampler
     start: Floats | None = None
     entangled: bool = False  # so strongly correlated that even a large dense metric pays
-    known_peaks: tuple[Peak, ...] = ()  # which a search from `start` might miss
+    known_peaks: tuple[Peak, ...] = ()  # the one mode, or some that a search might miss

@@ -76,3 +76,14 @@ def test_shards_add_up_to_the_whole():
         problem.posterior().gradient(points), problem.bind().gradient(points), strict=True
     ):
         np.testing.assert_allclose(sharded, whole, rtol=1e-10)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + offset(o)", "y ~ 1", "y ~ x + o - 1"])
+def test_a_linear_model_has_the_same_density_on_its_condensed_rows(formula):
+    rng = np.random.default_rng(2)
+    rows = pd.DataFrame(rng.normal([50, 3, 0], [2, 1, 1], (300, 3)), columns=["y", "x", "o"])
+    problem = prepare("linear", rows.assign(n=rng.integers(0, 5, 300)), formula, weights="n")
+    condensed, whole = problem.posterior(), problem.bind()
+    points = problem.start_for(whole) + rng.normal(size=(9, whole.dim))
+    for found, expected in zip(condensed.gradient(points), whole.gradient(points), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-10)
