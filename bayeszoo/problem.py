@@ -115,7 +115,9 @@ class Problem:
         # CmdStan compiles once for all data, so it keeps the whole program.
         if self.model.bundled and self.request.engine != "cmdstan" and data.get("G") == 0:
             source = pruned(source, zero="G")
-        return bind(source, data, self.request.engine)
+        # A user's density is always built, since it may be what needs CmdStan.
+        by_row = self.model.bundled and bool(flags.get("pointwise") or flags.get("predictive"))
+        return bind(source, data, self.request.engine, outputs_first=by_row)
 
     def take(self, rows: slice | Array) -> "Problem":
         """The same model on some of the distinct rows."""

@@ -10,6 +10,7 @@ from benchmarks.common import figure, print_table
 
 SAMPLERS = ["bayeszoo", "rstanarm", "MCMCpack", "cmdstanpy", "bambi"]
 MEASURES = {"ess": "Fastest peer", "tail_ess": "By tail ESS", "sd_ess": "By ESS of the sd"}
+LEAST_ESS = 100
 STANDARD_ERRORS = 4.5
 # Further room between two means, in posterior sds.
 SAME_PRIOR, NEAR_PRIOR = 0.03, 0.3
@@ -33,7 +34,7 @@ def check(results: Results, table: dict[str, Any]) -> bool:
         f"{name}, {peer}": list(disagreements(case["bayeszoo"], case[peer]))
         for name, case in results.items()
         for peer in SAMPLERS[1:]
-        if "runs" in case.get(peer, {})
+        if has_mixed(case.get(peer, {}))
     }
     if len(table) == 2:
         gap = np.ptp([record["runs"][0]["log_bf"] for record in table.values()])
@@ -45,12 +46,17 @@ def check(results: Results, table: dict[str, Any]) -> bool:
     return not differing
 
 
+def has_mixed(record: dict[str, Any]) -> bool:
+    """A ratio to chains that hardly moved would be huge, and would mean nothing."""
+    return "runs" in record and median(run["ess"] for run in record["runs"]) >= LEAST_ESS
+
+
 def rates(case: dict[str, Any], measure: str) -> tuple[float, dict[str, float]]:
     """Effective draws per second: bayeszoo's, and each peer's."""
     found = {
         peer: median(run[measure] / run["seconds"] for run in record["runs"])
         for peer, record in case.items()
-        if "runs" in record
+        if peer == "bayeszoo" or has_mixed(record)
     }
     return found.pop("bayeszoo"), found
 
@@ -68,7 +74,7 @@ def speed_rows(results: Results) -> Iterator[list[Any]]:
         cells = [
             f"{figure(found[column])}x"
             if column in found
-            else case.get(column, {}).get("missing", "absent")
+            else case.get(column, {"missing": "absent"}).get("missing", "did not mix")
             for column in ratios
         ]
         yield [name, case["bayeszoo"]["setting"], ours, *cells]

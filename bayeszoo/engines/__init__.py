@@ -13,18 +13,26 @@ def check_syntax(source: str) -> None:
     compile_program(source)
 
 
-def bind(source: str, data: StanData, engine: str = "auto", *, generating: bool = False) -> Engine:
+def bind(
+    source: str,
+    data: StanData,
+    engine: str = "auto",
+    *,
+    generating: bool = False,
+    outputs_first: bool = False,
+) -> Engine:
     """A program bound to its data.
 
     "auto" is the embedded engine, or CmdStan where that lacks a function. With `generating`, the
-    functions of the generated quantities count too.
+    functions of the generated quantities count too. With `outputs_first`, the density is built
+    only if it is asked for.
     """
     require_choice("engine", engine, ENGINES)
     if engine != "cmdstan":
         from bayeszoo.engines.embedded import EmbeddedEngine
 
         try:
-            embedded = EmbeddedEngine(source, data)
+            embedded = EmbeddedEngine(source, data, outputs_first)
             if generating:
                 embedded.require_outputs()
             return embedded

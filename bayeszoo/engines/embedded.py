@@ -34,7 +34,7 @@ class EmbeddedEngine:
 
     name = "embedded"
 
-    def __init__(self, source: str, data: StanData) -> None:
+    def __init__(self, source: str, data: StanData, outputs_first: bool = False) -> None:
         self._source = source
         self._json = orjson.dumps(
             {name: _encodable(value) for name, value in data.items()},
@@ -42,8 +42,7 @@ class EmbeddedEngine:
         ).decode()
         # Random numbers stay out of the fitting run, where an error in them would spoil a draw.
         self._fitting_source = without_blocks(source, "generated quantities")
-        self._density = self._build(self._fitting_source)
-        self.dim: int = self._density.param_unc_num()
+        self.dim: int = (self._outputs if outputs_first else self._density).param_unc_num()
 
     def log_density(self, points: Floats) -> Floats:
         return self._evaluate("bs_log_density", self._checked(points))
@@ -89,6 +88,10 @@ class EmbeddedEngine:
     def require_outputs(self) -> None:
         """Raise UnsupportedError unless the generated quantities can be computed."""
         _ = self._outputs
+
+    @cached_property
+    def _density(self) -> Any:
+        return self._build(self._fitting_source)
 
     @cached_property
     def _transforms(self) -> Any:
