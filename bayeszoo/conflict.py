@@ -1,9 +1,10 @@
 """The second mode that a posterior can get when its priors and its data disagree.
 
-That takes a heavy tail: a Student-t prior's, or the one that an unknown sigma gives the likelihood.
+That takes a heavy tail: a Student-t prior's, or the one that an unknown scale gives the likelihood.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -23,40 +24,44 @@ _MOST_SPREAD = 0.5
 _POWERS = (1e-4, 1e-2, 0.1, 0.4, 1)
 
 
+@dataclass(frozen=True)
+class _Pulls:
+    """The priors on a regression's coefficients that could hold a mode away from the data."""
+
+    at: Array  # among the unconstrained coordinates
+    location: Floats
+    scale: Floats
+
+
 def geometry_of(problem: Problem, engine: Engine, start: Floats) -> Geometry:
     """What the model declares, and what its priors and data add about the number of modes."""
     declared = Geometry(problem.one_mode, problem.light_tails, start, problem.entangled)
     constants = problem.constants
-    plain = problem.model.bundled and problem.light_tails and not constants.get("prior_only")
-    if problem.one_mode or not plain or engine.dim > MOST_DENSE:
-        return declared
     priors = decode(constants.get("theta_prior", []))
-    if priors and _is_alone(peak := find_peak(engine.gradient, start), priors, problem):
-        return replace(declared, one_mode=True, known_peaks=(peak,))
+    grouped = bool(priors and constants.get("G"))
+    # The default priors of a model with groups are scaled to its data, so they cannot disagree.
+    doubtful = problem.request.priors if grouped else problem.light_tails and not problem.one_mode
+    searchable = problem.model.bundled and engine.dim <= MOST_DENSE
+    if not (doubtful and searchable) or constants.get("prior_only"):
+        return declared
+    found, pulls = [find_peak(engine.gradient, start)], _pulls(problem, priors, engine.dim)
+    if pulls and _is_alone(found[0], pulls, problem):
+        return replace(declared, one_mode=True, known_peaks=tuple(found))
     prior = problem.prior()
-    rivals = [_peak_on_one_side(engine, prior, start, of_prior) for of_prior in (True, False)]
-    # Given sigma, light priors leave one mode. So all modes lie on a path between these two.
-    linear = priors and "sigma_prior" in constants
-    if linear and not any(one.family.heavy_tailed for one in priors):
-        peaks = heaviest_peaks(rivals)
-        if len(peaks) == 1 and all(one.converged for one in rivals):
-            return replace(declared, one_mode=True, known_peaks=tuple(peaks))
-    return replace(declared, known_peaks=tuple(rivals))
+    found += [_follow(partial(_tempered, engine, prior, side), start) for side in (True, False)]
+    if pulls and grouped:
+        # Tempering would weaken the groups' hold too, and lose the mode in which they stretch.
+        found.append(_follow(partial(_tightened, engine, pulls), start))
+    peaks = heaviest_peaks(found)
+    # Given the scales, light priors leave one mode. So all modes lie on a path between the sides.
+    light = priors and not any(one.family.heavy_tailed for one in priors)
+    settled = grouped or all(one.converged for one in found)
+    one_mode = bool(light and settled and len(peaks) <= 1)
+    return replace(declared, one_mode=one_mode, known_peaks=tuple(peaks))
 
 
-def _peak_on_one_side(engine: Engine, prior: Engine, start: Floats, of_prior: bool) -> Peak:
-    """Follow the mode of the prior, or of the likelihood, while the other is brought in."""
-
-    def gradient(power: float, points: Floats) -> tuple[Floats, Floats]:
-        with np.errstate(invalid="ignore"):
-            value, slope = (
-                (before if of_prior else whole - before) * (1 - power) + power * whole
-                for whole, before in zip(
-                    engine.gradient(points), prior.gradient(points), strict=True
-                )
-            )
-        return np.where(np.isnan(value), -np.inf, value), slope
-
+def _follow(gradient: Callable[[float, Floats], tuple[Floats, Floats]], start: Floats) -> Peak:
+    """Track a mode along a family of densities, which at power 1 is the posterior."""
     factor = None
     for power in _POWERS:
         peak = find_peak(partial(gradient, power), start, factor)
@@ -65,47 +70,69 @@ def _peak_on_one_side(engine: Engine, prior: Engine, start: Floats, of_prior: bo
     return peak
 
 
-def _is_alone(peak: Peak, priors: list[Prior], problem: Problem) -> bool:
-    """Whether a regression's data outweigh its priors so far that no other mode can matter."""
-    constants = problem.constants
-    if "sigma_prior" not in constants:
-        return _data_prevail(peak, priors, np.array([one.family.heavy_tailed for one in priors]))
-    # A prior in units of sigma is conjugate, and cannot pull against the data.
-    free = (constants["tied"] == 0) & np.array([prior.name != "flat" for prior in priors])
-    # To hold a mode of their own, normal priors need a squared distance of thrice the rows.
-    return (
-        _is_log_concave(*decode(constants["sigma_prior"]))
-        and _data_prevail(peak, priors, free)
-        and _squared_distance(peak, priors, free) <= problem.rows["weight"].sum() - len(priors)
-    )
+def _tempered(
+    engine: Engine, prior: Engine, from_prior: bool, power: float, points: Floats
+) -> tuple[Floats, Floats]:
+    """The prior times a power of the likelihood, or the other way about."""
+    with np.errstate(invalid="ignore"):
+        value, slope = (
+            (before if from_prior else whole - before) * (1 - power) + power * whole
+            for whole, before in zip(engine.gradient(points), prior.gradient(points), strict=True)
+        )
+    return np.where(np.isnan(value), -np.inf, value), slope
 
 
-def _is_log_concave(sigma: Prior) -> bool:
-    """In log sigma. Only a lower bound or a shifted centre can spoil that."""
-    return sigma.lower == 0 and _placing(sigma).get("location", 0) == 0
+def _tightened(
+    engine: Engine, pulls: _Pulls, power: float, points: Floats
+) -> tuple[Floats, Floats]:
+    """The posterior as if the variances of the pulling priors were multiplied by `power`."""
+    value, slope = engine.gradient(points)
+    gaps = points[:, pulls.at] - pulls.location
+    pull = (1 / power - 1) * gaps / pulls.scale**2
+    slope[:, pulls.at] -= pull
+    return value - np.vecdot(pull, gaps) / 2, slope
 
 
-def _placing(prior: Prior) -> dict[str, float]:
-    return dict(zip(prior.family.arguments, prior.arguments, strict=True))
+def _scale_priors(problem: Problem) -> list[Prior]:
+    names = "sigma_prior", "spread_prior"
+    return [prior for name in names for prior in decode(problem.constants.get(name, []))]
 
 
-def _data_prevail(peak: Peak, priors: list[Prior], chosen: Array) -> bool:
-    """Whether the posterior is far narrower than the chosen priors, in every direction."""
-    scales = []
+def _pulls(problem: Problem, priors: list[Prior], dim: int) -> _Pulls | None:
+    """None unless each such prior is unbounded, with tails no heavier than Cauchy's."""
+    if not priors:
+        return None
+    if _scale_priors(problem):
+        # A prior in units of sigma is conjugate, and cannot pull against the data.
+        chosen = (problem.constants["tied"] == 0) & [prior.name != "flat" for prior in priors]
+    else:
+        chosen = np.array([prior.family.heavy_tailed for prior in priors])
+    placings = []
     for at in np.flatnonzero(chosen):
-        prior, placing = priors[at], _placing(priors[at])
-        if prior.lower > -np.inf or prior.upper < np.inf or placing.get("df", 1) < 1:
-            return False
-        scales.append(placing["scale"])
-    # The coefficients are the last coordinates, and unbounded ones are not transformed.
-    spread = peak.factor[-len(priors) :][chosen] / np.array(scales)[:, None]
-    return peak.converged and (not scales or float(np.linalg.norm(spread, 2)) <= _MOST_SPREAD)
+        prior, named = priors[at], priors[at].named_arguments
+        if prior.lower > -np.inf or prior.upper < np.inf or named.get("df", 1) < 1:
+            return None
+        placings.append((named["location"], named["scale"]))
+    # Only the spreads, correlations and effects come after the coefficients.
+    first = dim - sum(problem.constants.get(size, 0) for size in "QRU") - len(priors)
+    return _Pulls(first + np.flatnonzero(chosen), *np.reshape(placings, (-1, 2)).T)
 
 
-def _squared_distance(peak: Peak, priors: list[Prior], chosen: Array) -> float:
-    """From the chosen priors' centres, in their own scales."""
-    theta, placings = peak.point[-len(priors) :], [_placing(prior) for prior in priors]
-    return sum(
-        float((theta[at] - placings[at]["location"]) / placings[at]["scale"]) ** 2
-        for at in np.flatnonzero(chosen)
-    )
+def _is_alone(peak: Peak, pulls: _Pulls, problem: Problem) -> bool:
+    """Whether the data outweigh the priors so far that no other mode can matter."""
+    scales = _scale_priors(problem)
+    # Only a lower bound or a shifted centre lets a scale's prior hold a mode of its own.
+    if not peak.converged or any(
+        one.lower or one.named_arguments.get("location") for one in scales
+    ):
+        return False
+    spread = peak.factor[pulls.at] / pulls.scale[:, None]
+    if len(spread) and np.linalg.norm(spread, 2) > _MOST_SPREAD:
+        return False
+    if not scales:
+        return True
+    # To hold a mode, normal priors need a squared distance of thrice the number of rows or groups
+    # whose scale would have to stretch.
+    units = min([problem.rows["weight"].sum(), *problem.constants["levels"]])
+    distance = np.square((peak.point[pulls.at] - pulls.location) / pulls.scale).sum()
+    return bool(distance <= units - problem.constants["P"])

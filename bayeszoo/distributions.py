@@ -72,6 +72,10 @@ class Prior:
         return FAMILIES[self.name]
 
     @property
+    def named_arguments(self) -> dict[str, float]:
+        return dict(zip(self.family.arguments, self.arguments, strict=True))
+
+    @property
     def support(self) -> tuple[float, float]:
         """The range of the distribution before any bounds."""
         if self.name == "uniform":
@@ -123,7 +127,7 @@ class Prior:
 
     def stretched(self, factor: float) -> "Prior":
         """The prior with its spread multiplied by about `factor`, and its centre kept."""
-        values = dict(zip(self.family.arguments, self.arguments, strict=True))
+        values = self.named_arguments
         if "location" in values:
             values["scale"] *= factor
         elif self.name == "exponential":

@@ -89,3 +89,23 @@ def test_a_prior_mode_that_holds_all_the_mass_is_the_answer():
 def test_a_prior_that_holds_sigma_elsewhere_is_not_trusted():
     priors = {"Intercept": "normal(0, 100)", "sigma": "cauchy(3, 0.0001)"}
     assert not trusted("linear", measurements(20), "y ~ 1", priors=priors)
+
+
+def test_a_mode_in_which_the_groups_absorb_a_far_prior_is_found():
+    rows, groups, each = bz.load_data("sleepstudy"), 18, 10
+    priors = {"Intercept": "normal(3000, 125)", "sigma": "jeffreys"}
+    priors["sd(Intercept | Subject)"] = "normal(0, 56)"
+    fit = bz.fit("linear", rows, "Reaction ~ 1 + (1 | Subject)", priors=priors, seed=1)
+    y = rows.Reaction.to_numpy().reshape(groups, each)
+    means = y.mean(axis=1)
+
+    def joint(logs):
+        sigma, spread = np.exp(logs.T)
+        between = spread**2 + sigma**2 / each
+        within = -groups * (each - 1) * logs[:, 0] - y.size * y.var(axis=1).mean() / 2 / sigma**2
+        among = -(groups - 1) / 2 * np.log(between) - groups * means.var() / 2 / between
+        level = stats.norm.logpdf(means.mean(), 3000, np.sqrt(between / groups + 125**2))
+        return within + among + level + stats.norm.logpdf(spread, 0, 56) + logs[:, 1]
+
+    truth = grid_integral(joint, [4, 4], [1, 4], 401)[1][1]
+    assert np.log(fit.draws["sd(Intercept | Subject)"]).mean() == pytest.approx(truth, abs=0.02)
