@@ -7,6 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from benchmarks.translation import translate
 QUICK = 8.0  # seconds; past this, one core or no QR cannot beat two cores with QR
 TABLE = [[762, 327, 468], [484, 239, 477]]
 Record = dict[str, Any]
+Ours = Callable[[int, bool], Record]  # from a seed, and whether to add LOO and the evidence
 
 
 @contextmanager
@@ -81,24 +83,28 @@ def repeat(run: Callable[[int], Record], runs: list[Record], count: int, budget:
     return runs
 
 
-def time_bayeszoo(case: Case, frame: Any, labels: list[str], repeats: int) -> Record:
-    def run(seed: int) -> Record:
-        fit, seconds = timed(case.fit, frame, seed)
-        total = seconds + timed(fit.loo)[1] + timed(fit.evidence)[1]
-        times = {"seconds": seconds, "total": total, "route": fit.route}
-        return times | describe(fit.draws[labels].to_numpy())
+def run_bayeszoo(case: Case, frame: Any, labels: list[str], seed: int, scored: bool) -> Record:
+    fit, seconds = timed(case.fit, frame, seed)
+    times = {"seconds": seconds, "route": fit.route}
+    if scored:
+        times["total"] = seconds + timed(fit.loo)[1] + timed(fit.evidence)[1]
+    return times | describe(fit.draws[labels].to_numpy())
 
-    runs = repeat(run, [], repeats, budget=30)
+
+def time_bayeszoo(ours: Ours, repeats: int) -> Record:
+    runs = repeat(lambda seed: ours(seed, True), [], repeats, budget=30)
     return {"runs": runs, "totals": [one["total"] for one in runs], "setting": runs[0]["route"]}
 
 
-def time_peer(peer: str, ask: Ask, translation: Any, options: Any) -> Record:
+def time_peer(peer: str, ask: Ask, ours: Ours, translation: Any, options: Any) -> Record:
     job = translation.job | {"task": peer.lower()}
     # A slow fit is made once, and serves both tables.
     job["scored"] = peer == "rstanarm" and is_heavy(job)
 
     def run(setting: Job, seed: int) -> Record:
         times = ask(job | setting | {"seed": seed})
+        # A shared machine's speed drifts, so each run is compared with one made straight after it.
+        times["beside"] = ours(seed, False)
         draws = np.loadtxt(job["out"], delimiter=",")
         return times | describe(draws if peer == "rstanarm" else translation.raw(draws))
 
@@ -123,15 +129,16 @@ def time_case(case: Case, peer: str, ask: Ask | None, options: Any, warm_up: boo
     fit = case.fit(frame, draws=100)
     with tempfile.TemporaryDirectory() as folder:
         translation = translate(case, frame, fit, Path(folder))
+        ours = partial(run_bayeszoo, case, frame, translation.labels)
         if ask is None:
             if warm_up:
                 fit.loo(), fit.evidence()
-            record = time_bayeszoo(case, frame, translation.labels, options.repeats)
+            record = time_bayeszoo(ours, options.repeats)
         elif warm_up:
             job = translation.job | {"task": peer.lower(), "scored": True}
             return ask(job | settings_for(peer, job)[0])
         else:
-            record = time_peer(peer, ask, translation, options)
+            record = time_peer(peer, ask, ours, translation, options)
     job = translation.job
     exact = job["family"] in ("logistic", "probit", "poisson") and not job["group_sd"]
     exact &= "beta" not in case.options.get("priors", {})
@@ -177,7 +184,7 @@ def main() -> int:
     parser.add_argument("--cases", nargs="+", choices=cases, default=cases)
     parser.add_argument("--unseen", type=int, metavar="SEED", help="random cases in their place")
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--budget", type=float, default=6, help="seconds, then no more repeats")
     parser.add_argument("--out", type=Path, help="a JSON file in which results accumulate")
     parser.add_argument("--bambi-python", default=os.environ.get("BAMBI_PYTHON", sys.executable))

@@ -51,24 +51,25 @@ def has_mixed(record: dict[str, Any]) -> bool:
     return "runs" in record and median(run["ess"] for run in record["runs"]) >= LEAST_ESS
 
 
-def rates(case: dict[str, Any], measure: str) -> tuple[float, dict[str, float]]:
-    """Effective draws per second: bayeszoo's, and each peer's."""
-    found = {
-        peer: median(run[measure] / run["seconds"] for run in record["runs"])
+def rate(run: dict[str, Any], measure: str = "ess") -> float:
+    return run[measure] / run["seconds"]
+
+
+def leads(case: dict[str, Any], measure: str) -> dict[str, float]:
+    """bayeszoo's effective draws per second over each peer's, as a median over pairs of runs."""
+    return {
+        peer: median(rate(run["beside"], measure) / rate(run, measure) for run in record["runs"])
         for peer, record in case.items()
-        if peer == "bayeszoo" or has_mixed(record)
+        if peer != "bayeszoo" and has_mixed(record)
     }
-    return found.pop("bayeszoo"), found
 
 
 def speed_rows(results: Results) -> Iterator[list[Any]]:
     ratios: dict[str, list[float]] = {column: [] for column in [*SAMPLERS[1:], *MEASURES]}
     for name, case in results.items():
-        ours, theirs = rates(case, "ess")
-        found = {peer: ours / rate for peer, rate in theirs.items()}
-        for measure in MEASURES if theirs else []:
-            own, others = rates(case, measure)
-            found[measure] = own / max(others.values())
+        ours = median(map(rate, case["bayeszoo"]["runs"]))
+        if found := leads(case, "ess"):
+            found |= {measure: min(leads(case, measure).values()) for measure in MEASURES}
         for column, ratio in found.items():
             ratios[column].append(ratio)
         cells = [

@@ -24,8 +24,8 @@ transformed parameters {
 model {
   vector[P] unit = 1 - tied + tied * sigma[1];
   vector[P] centre = tied .* theta_prior[:, 2];
-  target += priors_lpdf(centre + (loading - centre) ./ unit | theta_prior) - sum(log(unit));
-  target += priors_lpdf(sigma | sigma_prior);
+  target += priors_lpdf(append_row(sigma, centre + (loading - centre) ./ unit)
+                        | append_row(sigma_prior, theta_prior)) - sum(log(unit));
 #include regression/group_priors.stan
   if (!prior_only) {
     vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);

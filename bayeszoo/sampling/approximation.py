@@ -11,6 +11,7 @@ from bayeszoo.numerics.curvature import Peak, axis_scales, climb_roughly, find_p
 # Stan factorises a dense metric at every transition, which soon costs more than it saves.
 MOST_DENSE = 150
 _MOST_ENTANGLED = 1000
+_CHEAP_DENSE, _HARMLESS_CONDITION = 50, 3.0
 _RESTARTS = 12
 _FEW_PARAMETERS = 50
 _NEGLIGIBLE_LOG_MASS = 9.0
@@ -26,6 +27,16 @@ class Normal:
     @property
     def covariance(self) -> Floats:
         return self.factor @ self.factor.T if self.factor.ndim == 2 else self.factor**2
+
+    @property
+    def metric(self) -> Floats:
+        """The covariance for NUTS, or its diagonal where many weak correlations only cost time."""
+        covariance = self.covariance
+        if covariance.ndim == 1 or len(covariance) <= _CHEAP_DENSE:
+            return covariance
+        variances = np.diag(covariance)
+        spectrum = np.linalg.eigvalsh(covariance / np.sqrt(np.outer(variances, variances)))
+        return variances if spectrum[-1] < _HARMLESS_CONDITION * spectrum[0] else covariance
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((count, len(self.centre)))

@@ -97,7 +97,7 @@ def _attempts(
         if suits and (chains := sample_independently(engine, normal, settings, rng)):
             yield chains, Health.of(chains)
         starts = _starts(engine, normal, settings.chains, rng)
-        full = replace(full, starts=starts, inverse_metric=normal.covariance)
+        full = replace(full, starts=starts, inverse_metric=normal.metric)
         # Full adaptation meets any real fault again, and reports it.
         with suppress(EngineError):
             yield from runs(replace(full, warmup=_STEP_SIZE_WARMUP), "curvature")

@@ -10,6 +10,7 @@ import bayeszoo as bz
 from bayeszoo.engines import bind
 from bayeszoo.fitting import prepare
 from bayeszoo.sampling import Geometry, Settings, sample_checked
+from bayeszoo.sampling.approximation import Normal
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeszoo.BayesZooWarning")
 TRUSTING = Geometry(one_mode=True, light_tails=True)
@@ -87,3 +88,11 @@ def test_a_linear_model_has_the_same_density_on_its_condensed_rows(formula):
     points = problem.start_for(whole) + rng.normal(size=(9, whole.dim))
     for found, expected in zip(condensed.gradient(points), whole.gradient(points), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize(("correlation", "dense"), [(0.01, False), (0.5, True)])
+def test_a_large_metric_keeps_only_the_correlations_that_matter(correlation, dense):
+    scales = np.geomspace(0.01, 100, 80)
+    covariance = np.outer(scales, scales) * (correlation + (1 - correlation) * np.eye(80))
+    metric = Normal(np.zeros(80), np.linalg.cholesky(covariance)).metric
+    np.testing.assert_allclose(metric, covariance if dense else scales**2)
