@@ -37,13 +37,15 @@ def geometry_of(problem: Problem, engine: Engine, start: Floats) -> Geometry:
     """What the model declares, and what its priors and data add about the number of modes."""
     declared = Geometry(problem.one_mode, problem.light_tails, start, problem.entangled)
     constants = problem.constants
-    priors = decode(constants.get("theta_prior", []))
-    grouped = bool(priors and constants.get("G"))
+    if not problem.model.bundled or engine.dim > MOST_DENSE or constants.get("prior_only"):
+        return declared
+    encoded = constants.get("theta_prior", [])
+    grouped = bool(len(encoded) and constants.get("G"))
     # The default priors of a model with groups are scaled to its data, so they cannot disagree.
     doubtful = problem.request.priors if grouped else problem.light_tails and not problem.one_mode
-    searchable = problem.model.bundled and engine.dim <= MOST_DENSE
-    if not (doubtful and searchable) or constants.get("prior_only"):
+    if not doubtful:
         return declared
+    priors = decode(encoded)
     found, pulls = [find_peak(engine.gradient, start)], _pulls(problem, priors, engine.dim)
     if pulls and _is_alone(found[0], pulls, problem):
         return replace(declared, one_mode=True, known_peaks=tuple(found))

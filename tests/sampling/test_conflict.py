@@ -109,3 +109,13 @@ def test_a_mode_in_which_the_groups_absorb_a_far_prior_is_found():
 
     truth = grid_integral(joint, [4, 4], [1, 4], 401)[1][1]
     assert np.log(fit.draws["sd(Intercept | Subject)"]).mean() == pytest.approx(truth, abs=0.02)
+
+
+def test_a_users_data_are_not_read_as_the_zoos_priors(tmp_path):
+    path = tmp_path / "coin.stan"
+    path.write_text(
+        "data { vector[2] theta_prior; } parameters { real<lower=0, upper=1> theta; } "
+        "model { theta ~ beta(theta_prior[1], theta_prior[2]); }"
+    )
+    fit = bz.fit(path, {"theta_prior": [6, 2]}, seed=1)
+    assert fit.draws.theta.mean() == pytest.approx(0.75, abs=0.015)
