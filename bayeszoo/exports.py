@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayeszoo.atomic import replacing, writable
 from bayeszoo.display import formatted
 from bayeszoo.errors import BayesZooError, require_choice
+from bayeszoo.support.atomic import replacing, writable
 
 SUFFIXES = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
 

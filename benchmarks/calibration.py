@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 import bayeszoo as bz
-from bayeszoo.executors import run_all
+from bayeszoo.support.executors import run_all
 from benchmarks.cases import Case, league, simulate
 from benchmarks.common import print_table, timed
 

@@ -14,11 +14,11 @@ from known_evidence import PROBLEMS, Problem
 
 from bayeszoo.engines import bind
 from bayeszoo.engines.protocol import Engine, Nuts
+from bayeszoo.inference.sampling import Geometry, Settings, sample
 from bayeszoo.numerics.bridge import bridge_sampling
 from bayeszoo.numerics.chib import chib
 from bayeszoo.numerics.importance import importance_sampling
-from bayeszoo.progress import track
-from bayeszoo.sampling import Geometry, Settings, sample
+from bayeszoo.support.progress import track
 
 METHODS = {"bridge": bridge_sampling, "importance": importance_sampling, "chib": chib}
 

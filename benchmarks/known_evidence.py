@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
 
-from bayeszoo.resources import DATA
+from bayeszoo.support.resources import DATA
 
 
 @dataclass(frozen=True)

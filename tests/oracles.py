@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-from bayeszoo.fitting import prepare
+from bayeszoo.fits.fitting import prepare
 
 
 def at_random_points(model, data, formula, engine="embedded", spread=0.3, **options):

@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
-from bayeszoo.datasets import describe_dataset, list_datasets, load_data
 from bayeszoo.errors import DataError
 from bayeszoo.reading.columns import clean_column, drop_totals
-from bayeszoo.resources import DATA
+from bayeszoo.reading.datasets import describe_dataset, list_datasets, load_data
+from bayeszoo.support.resources import DATA
 
 NAMES = sorted(path.stem for path in DATA.glob("*.csv"))
 

@@ -10,8 +10,8 @@ import pytest
 
 import bayeszoo as bz
 from bayeszoo.cli import arguments, main
-from bayeszoo.distributions import FAMILIES
-from bayeszoo.inputs.expressions import FUNCTIONS
+from bayeszoo.formulas.expressions import FUNCTIONS
+from bayeszoo.priors.distributions import FAMILIES
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"

@@ -14,9 +14,9 @@ import pytest
 from cluster import dask_cluster
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from bayeszoo import executors
 from bayeszoo.errors import BayesZooError, BayesZooWarning, DataError
-from bayeszoo.executors import run_all
+from bayeszoo.support import executors
+from bayeszoo.support.executors import run_all
 
 # Workers cannot import this file.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])

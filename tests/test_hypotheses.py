@@ -6,7 +6,7 @@ import pytest
 
 from bayeszoo.display import jsonable
 from bayeszoo.errors import DataError
-from bayeszoo.hypotheses import bayes_rule
+from bayeszoo.tables.bayes_rule import bayes_rule
 
 ROLLS_AN_A = {"CASTLE": 1 / 6, "PASCAL": 2 / 6, "PASTEL": 1 / 6}
 

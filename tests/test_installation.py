@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 
+from bayeszoo.authoring.installation import doctor
 from bayeszoo.display import jsonable
 from bayeszoo.engines.embedded import EmbeddedEngine
-from bayeszoo.installation import doctor
 
 
 def by_name(diagnosis):

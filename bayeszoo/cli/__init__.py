@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from bayeszoo.cli import table_arguments
 from bayeszoo.cli.arguments import build_parser
 from bayeszoo.errors import BayesZooError, BayesZooWarning
 
@@ -28,11 +29,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"cannot place {' '.join(extra)}. {advice}")
     try:
         # Imported late, so that --help and a mistyped option are answered at once.
-        from bayeszoo.cli import commands, output
+        from bayeszoo.cli import commands, output, table_commands
 
         output.require_writable(arguments)
         with _quiet_output(), _plain_warnings():
-            result = getattr(commands, arguments.command)(arguments)
+            module = table_commands if arguments.command in table_arguments.COMMANDS else commands
+            result = getattr(module, arguments.command)(arguments)
             text = output.as_json(result) if arguments.json else output.as_text(result)
         # The answer is printed first, so that it is not lost if a file cannot be written.
         _print(text)

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 import bayeszoo as bz
-from bayeszoo.atomic import writable
 from bayeszoo.display import Result, Section, jsonable, section_text
 from bayeszoo.errors import BayesZooError
+from bayeszoo.support.atomic import writable
 
 _MOST_PRINTED = 60
 _LONGEST_NAME = 255  # anything longer is a formula, and too long to look up as a file

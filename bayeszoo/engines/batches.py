@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeszoo.arrays import Array
+from bayeszoo.support.arrays import Array
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _TIMED_CALLS = 4

@@ -15,7 +15,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bayeszoo.arrays import Array, Floats
 from bayeszoo.engines import cmdstan_files as files
 from bayeszoo.engines import cmdstan_sources as sources
 from bayeszoo.engines import toolchain
@@ -23,7 +22,8 @@ from bayeszoo.engines.batches import CORES
 from bayeszoo.engines.cmdstan_transforms import Transforms
 from bayeszoo.engines.protocol import SAMPLER_STATS, Chains, Nuts, StanData, Variables
 from bayeszoo.errors import DataError, EngineError, ModelError
-from bayeszoo.progress import counter
+from bayeszoo.support.arrays import Array, Floats
+from bayeszoo.support.progress import counter
 
 Process: TypeAlias = subprocess.Popen[bytes]
 

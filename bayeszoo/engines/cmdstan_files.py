@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from stanio import dump_stan_json
 
-from bayeszoo.arrays import Floats
 from bayeszoo.engines.cmdstan_sources import COPY_PREFIX, SPARE_SIZE
 from bayeszoo.engines.protocol import StanData, Variables
 from bayeszoo.errors import DataError, EngineError
+from bayeszoo.support.arrays import Floats
 
 _ROUTINE = re.compile("Elapsed Time|^Iteration:")
 

@@ -1,9 +1,9 @@
 """The two forms of a program that the CmdStan engine runs."""
 
-from bayeszoo.programs.declarations import declarations
-from bayeszoo.programs.source import append_to_block, block_body, without_blocks
-from bayeszoo.programs.statements import function_name, statements
-from bayeszoo.programs.tokens import edited, names_in, replacing, spell
+from bayeszoo.stan.declarations import declarations
+from bayeszoo.stan.source import append_to_block, block_body, without_blocks
+from bayeszoo.stan.statements import function_name, statements
+from bayeszoo.stan.tokens import edited, names_in, replacing, spell
 
 # CmdStan's methods refuse a program without parameters, so data can switch on a spare one.
 SPARE, SPARE_SIZE = "bayeszoo_spare", "bayeszoo_spare_size"

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from bayeszoo.arrays import Floats
 from bayeszoo.engines.cmdstan_sources import transforms_only
 from bayeszoo.engines.embedded import EmbeddedEngine
 from bayeszoo.engines.protocol import StanData, Variables
 from bayeszoo.errors import EngineError, UnsupportedError
-from bayeszoo.programs.declarations import declarations, declared
-from bayeszoo.programs.source import block_body
-from bayeszoo.programs.statements import statements
-from bayeszoo.programs.tokens import edited, replacing
+from bayeszoo.stan.declarations import declarations, declared
+from bayeszoo.stan.source import block_body
+from bayeszoo.stan.statements import statements
+from bayeszoo.stan.tokens import edited, replacing
+from bayeszoo.support.arrays import Floats
 
 # The embedded engine lacks these types. Each is a simplex along one axis.
 _SIMPLEX_AXIS = {"row_stochastic_matrix": -1, "column_stochastic_matrix": -2}

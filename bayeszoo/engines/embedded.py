@@ -11,13 +11,13 @@ import numpy as np
 import orjson
 import stanli
 
-from bayeszoo.arrays import Floats
 from bayeszoo.engines.batches import c_function, call_on_rows
 from bayeszoo.engines.embedded_nuts import run_nuts
 from bayeszoo.engines.protocol import Chains, Nuts, StanData, Variables
 from bayeszoo.errors import DataError, EngineError, ModelError, UnsupportedError
-from bayeszoo.programs.declarations import declared
-from bayeszoo.programs.source import append_to_block, without_blocks
+from bayeszoo.stan.declarations import declared
+from bayeszoo.stan.source import append_to_block, without_blocks
+from bayeszoo.support.arrays import Floats
 
 _LIBRARY = str(stanli._runtime_lib_path())
 # stanli drops every output when one cannot be compiled, and turns a whole draw to NaN when one

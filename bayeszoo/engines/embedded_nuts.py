@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import stanli
 
-from bayeszoo.arrays import Floats
 from bayeszoo.engines.batches import CORES
 from bayeszoo.engines.protocol import SAMPLER_STATS, Chains, Nuts
 from bayeszoo.errors import EngineError
-from bayeszoo.progress import counter
+from bayeszoo.support.arrays import Floats
+from bayeszoo.support.progress import counter
 
 _REPORT_EVERY = 50
 

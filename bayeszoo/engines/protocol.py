@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from bayeszoo.arrays import Array, Floats
+from bayeszoo.support.arrays import Array, Floats
 
 StanData: TypeAlias = Mapping[str, Any]
 # Each variable's values, shaped (points, *declared shape). Variables of size zero are left out.

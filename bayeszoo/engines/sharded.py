@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
-from bayeszoo.arrays import Floats
 from bayeszoo.engines.protocol import Chains, Engine, Nuts, Variables
-from bayeszoo.progress import track
+from bayeszoo.support.arrays import Floats
+from bayeszoo.support.progress import track
 
 
 class ShardedEngine:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeszoo.arrays import Floats
+from bayeszoo.support.arrays import Floats
 
 _CHECKS = 8
 _TOLERANCE = 1e-10  # as a share of each value's range

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit
 
-from bayeszoo.arrays import Floats
 from bayeszoo.numerics.estimate import Evidence, Seed
 from bayeszoo.numerics.logs import log_mean_exp
-from bayeszoo.numerics.posterior import checked_posterior
 from bayeszoo.numerics.ratios import replicate_variance
+from bayeszoo.numerics.target import checked_posterior
 from bayeszoo.numerics.two_sided import Sides, chain_variance, two_sided
+from bayeszoo.support.arrays import Floats
 
 _MOST_ITERATIONS = 200
 _TOLERANCE = 1e-8

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bayeszoo.arrays import Floats, LogDensity
 from bayeszoo.numerics.estimate import Evidence, Seed
-from bayeszoo.numerics.posterior import checked_posterior
+from bayeszoo.numerics.target import checked_posterior
 from bayeszoo.numerics.two_sided import Sides, two_sided
+from bayeszoo.support.arrays import Floats, LogDensity
 
 
 def chib(

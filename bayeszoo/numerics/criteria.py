@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeszoo.arrays import Floats
 from bayeszoo.numerics.logs import log_mean_exp, log_sum_exp
+from bayeszoo.support.arrays import Floats
 
 # Weights whose logs span less than this have no tail to smooth. Their Pareto k is given as zero.
 _EVEN_WEIGHTS = 0.5

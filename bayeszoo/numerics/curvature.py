@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeszoo.arrays import Floats, Gradient
+from bayeszoo.support.arrays import Floats, Gradient
 
 _NEWTON_STEPS = 100
 _DIFFERENCE = 1e-3  # in standard deviations
@@ -12,7 +12,7 @@ _STEP_FRACTIONS = (np.array([1.0]), 0.5 ** np.arange(1, 5), 0.25 ** np.arange(3,
 
 
 @dataclass(frozen=True)
-class Peak:
+class Mode:
     """A mode. The normal approximation there has covariance `factor @ factor.T`."""
 
     point: Floats
@@ -27,7 +27,7 @@ class Peak:
         return self.log_density + float(volume)
 
 
-def find_peak(gradient: Gradient, start: Floats, factor: Floats | None = None) -> Peak:
+def find_mode(gradient: Gradient, start: Floats, factor: Floats | None = None) -> Mode:
     """Climb by Newton steps.
 
     Each Hessian is differenced along the axes that the last one whitened, so badly scaled and
@@ -36,7 +36,7 @@ def find_peak(gradient: Gradient, start: Floats, factor: Floats | None = None) -
     point = np.asarray(start, dtype=float)
     (value,), (slope,) = gradient(point[None])
     if not np.isfinite(value) or len(point) == 0:
-        return Peak(point, float(value), np.eye(len(point)), bool(np.isfinite(value)))
+        return Mode(point, float(value), np.eye(len(point)), bool(np.isfinite(value)))
     if factor is None:
         factor = np.diag(axis_scales(gradient, point, slope))
     for _ in range(_NEWTON_STEPS):
@@ -50,15 +50,15 @@ def find_peak(gradient: Gradient, start: Floats, factor: Floats | None = None) -
         whitened = slope @ factor
         settled = bool(curvatures.min() > 0.5 and curvatures.max() < 2)
         if settled and whitened @ whitened < 1e-9:
-            return Peak(point, float(value), factor, True)
+            return Mode(point, float(value), factor, True)
         climbed = _climb(gradient, point, value, factor @ whitened)
         if climbed is not None:
             point, value, slope = climbed
         elif settled or curvatures.min() <= 0:
-            return Peak(point, float(value), factor, settled and bool(whitened @ whitened < 1e-3))
+            return Mode(point, float(value), factor, settled and bool(whitened @ whitened < 1e-3))
         if np.abs(factor).max() > 1e30:
             break
-    return Peak(point, float(value), factor, False)
+    return Mode(point, float(value), factor, False)
 
 
 def axis_scales(
@@ -95,7 +95,7 @@ def _climb(
     return None
 
 
-def climb_roughly(gradient: Gradient, start: Floats, scales: Floats) -> Floats:
+def optimise_roughly(gradient: Gradient, start: Floats, scales: Floats) -> Floats:
     """A point near the peak by L-BFGS, for more dimensions than a Hessian can serve."""
     from scipy.optimize import minimize
 

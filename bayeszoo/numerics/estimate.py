@@ -8,9 +8,9 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from bayeszoo.arrays import Floats, LogDensity
 from bayeszoo.errors import EvidenceError
 from bayeszoo.numerics.proposal import REPLICATES
+from bayeszoo.support.arrays import Floats, LogDensity
 
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 

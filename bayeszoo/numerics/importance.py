@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeszoo.arrays import Floats, LogDensity
 from bayeszoo.numerics.estimate import Evidence, Seed, refine
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.numerics.matching import matched_proposal
 from bayeszoo.numerics.pareto import PARETO_LIMIT, smooth
-from bayeszoo.numerics.posterior import checked_posterior
 from bayeszoo.numerics.proposal import Proposal
 from bayeszoo.numerics.ratios import ProposalRatios, effective_count, replicate_variance
+from bayeszoo.numerics.target import checked_posterior
+from bayeszoo.support.arrays import Floats, LogDensity
 
 # While no weight is this many times the mean there is no tail, and a fitted one would add bias.
 _HEAVY_WEIGHT = 5

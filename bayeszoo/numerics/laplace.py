@@ -4,22 +4,22 @@ import math
 
 import numpy as np
 
-from bayeszoo.arrays import Floats, LogDensity
-from bayeszoo.numerics.curvature import Peak
+from bayeszoo.numerics.curvature import Mode
 from bayeszoo.numerics.estimate import PILOT_COUNT, Evidence, Seed, error_goal
 from bayeszoo.numerics.importance import defensive, weighted_estimate
 from bayeszoo.numerics.matching import normal_fit
-from bayeszoo.numerics.posterior import checked_posterior, evaluate
 from bayeszoo.numerics.proposal import Proposal
 from bayeszoo.numerics.ratios import ProposalRatios
+from bayeszoo.numerics.target import checked_posterior, evaluate
 from bayeszoo.numerics.two_sided import chain_variance
+from bayeszoo.support.arrays import Floats, LogDensity
 
 _LARGEST_BIAS = 0.1
 _STEP = 0.01
 _CAVEAT = "This is a normal approximation, and its Monte Carlo error leaves out its bias."
 
 
-def laplace(peak: Peak, log_density: LogDensity, *, seed: Seed = None) -> Evidence:
+def laplace(peak: Mode, log_density: LogDensity, *, seed: Seed = None) -> Evidence:
     """Laplace's approximation at the mode (Tierney and Kadane 1986). Only its check is random."""
     normal = Proposal(peak.point, peak.factor)
     found = _approximation("laplace", normal, 0.0, log_density, seed)

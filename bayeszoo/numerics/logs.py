@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bayeszoo.arrays import Floats
+from bayeszoo.support.arrays import Floats
 
 
 def log_sum_exp(values: Floats) -> float:

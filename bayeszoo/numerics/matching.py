@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeszoo.arrays import Floats
 from bayeszoo.errors import EvidenceError
-from bayeszoo.numerics.posterior import Posterior
 from bayeszoo.numerics.proposal import Proposal
+from bayeszoo.numerics.target import Posterior
+from bayeszoo.support.arrays import Floats
 
 _LARGEST_QUADRATIC = 24
 _LARGEST_DENSE = 2000

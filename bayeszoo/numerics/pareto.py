@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.special import exprel
 
-from bayeszoo.arrays import Floats
 from bayeszoo.numerics.logs import log_sum_exp
+from bayeszoo.support.arrays import Floats
 
 # Above this shape, an importance estimate and its error are both untrustworthy.
 PARETO_LIMIT = 0.7

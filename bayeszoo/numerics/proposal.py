@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betaincinv, gammaincinv, ndtri
 
-from bayeszoo.arrays import Floats
 from bayeszoo.numerics.sobol import sobol
+from bayeszoo.support.arrays import Floats
 
 REPLICATES = 16
 

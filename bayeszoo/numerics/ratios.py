@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from bayeszoo.arrays import Floats, LogDensity
 from bayeszoo.errors import EvidenceError
 from bayeszoo.numerics.estimate import Seed
-from bayeszoo.numerics.posterior import Posterior, evaluate
 from bayeszoo.numerics.proposal import REPLICATES, Proposal
+from bayeszoo.numerics.target import Posterior, evaluate
+from bayeszoo.support.arrays import Floats, LogDensity
 
 _BLOCK_VALUES = 2**21
 # An error estimated from few replicates is Student-t distributed, with this much more variance.

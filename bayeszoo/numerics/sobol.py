@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import scipy
 
-from bayeszoo.arrays import Array, Floats
+from bayeszoo.support.arrays import Array, Floats
 
 _BITS = 32
 _DIGITS = 24

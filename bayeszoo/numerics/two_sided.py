@@ -6,12 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeszoo.arrays import Floats
-from bayeszoo.numerics.diagnostics import ess_mean
+from bayeszoo.numerics.convergence import ess_mean
 from bayeszoo.numerics.estimate import MOST_COUNT, USUAL_COUNT, Evidence, Seed, refine
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.numerics.matching import matched_proposal
-from bayeszoo.numerics.posterior import Posterior
 from bayeszoo.numerics.proposal import REPLICATES
 from bayeszoo.numerics.ratios import (
     PosteriorRatios,
@@ -19,6 +17,8 @@ from bayeszoo.numerics.ratios import (
     effective_count,
     replicate_variance,
 )
+from bayeszoo.numerics.target import Posterior
+from bayeszoo.support.arrays import Floats
 
 _SHORTEST_PILOT = 50
 _FEWEST_EFFECTIVE_TERMS = 25

@@ -8,10 +8,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from bayeszoo.atomic import replacing, writable
-from bayeszoo.comparison import Comparison
+from bayeszoo.comparison.comparing import Comparison
 from bayeszoo.display import Result
 from bayeszoo.errors import BayesZooError, require_choice
+from bayeszoo.fits.fit import Fit
 from bayeszoo.plots import (
     canvas,
     checks,
@@ -24,8 +24,8 @@ from bayeszoo.plots import (
     sensitivity,
     tables,
 )
-from bayeszoo.result import Fit
 from bayeszoo.searching.result import Search
+from bayeszoo.support.atomic import replacing, writable
 from bayeszoo.tables.results import TableTest
 
 __all__ = ["kinds", "plot"]

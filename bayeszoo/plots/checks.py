@@ -7,17 +7,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeszoo.arrays import Array, Floats
 from bayeszoo.errors import listing, require_choice
-from bayeszoo.inputs import frame_of, observations_of
+from bayeszoo.fits.prediction import replay
 from bayeszoo.numerics.criteria import pareto_limit
 from bayeszoo.plots import canvas, marks
-from bayeszoo.prediction import replay
-from bayeszoo.problem import NewRows, Problem
+from bayeszoo.problems.problem import NewRows, Problem
+from bayeszoo.problems.shapes import frame_of, observations_of
 from bayeszoo.reading.cells import label
+from bayeszoo.support.arrays import Array, Floats
 
 if TYPE_CHECKING:
-    from bayeszoo.result import Fit
+    from bayeszoo.fits.fit import Fit
 
 _REPLICATES = 200
 _MOST_OBSERVATIONS = 5000

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit, logit
 
-from bayeszoo.arrays import Floats
-from bayeszoo.inputs import frame_of, observations_of
+from bayeszoo.fits.prediction import replay
 from bayeszoo.plots import marks
 from bayeszoo.plots.grids import MOST_LEVELS, Grid
-from bayeszoo.prediction import replay
-from bayeszoo.problem import NewRows, Problem
+from bayeszoo.problems.problem import NewRows, Problem
+from bayeszoo.problems.shapes import frame_of, observations_of
+from bayeszoo.support.arrays import Floats
 
 if TYPE_CHECKING:
-    from bayeszoo.result import Fit
+    from bayeszoo.fits.fit import Fit
 
 _MOST_DOTS = 1500
 _TINY = 1e-12

@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeszoo.arrays import Floats
 from bayeszoo.display import number
-from bayeszoo.inputs import observations_of
 from bayeszoo.plots import canvas, dots
 from bayeszoo.plots.grids import Grid, Sweep, make_grid
-from bayeszoo.problem import Problem
+from bayeszoo.problems.problem import Problem
+from bayeszoo.problems.shapes import observations_of
+from bayeszoo.support.arrays import Floats
 
 if TYPE_CHECKING:
-    from bayeszoo.result import Fit
+    from bayeszoo.fits.fit import Fit
 
 _MOST_PANELS = 12
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array
 from bayeszoo.errors import BayesZooError, require_choice
-from bayeszoo.inputs import frame_of, observations_of
-from bayeszoo.inputs.expressions import Expression, tokens_of
-from bayeszoo.inputs.regression import formula_of
+from bayeszoo.formulas.expressions import Expression, tokens_of
 from bayeszoo.plots import canvas
-from bayeszoo.problem import Problem
+from bayeszoo.problems.problem import Problem
+from bayeszoo.problems.regression.preparing import formula_of
+from bayeszoo.problems.shapes import frame_of, observations_of
+from bayeszoo.support.arrays import Array
 
 MOST_LEVELS = 40
 _GRID_POINTS = 60

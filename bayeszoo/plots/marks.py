@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bayeszoo.arrays import Array, Floats
 from bayeszoo.plots.canvas import BLUE, GREY, distinct, panels
+from bayeszoo.support.arrays import Array, Floats
 
 MOST_ROWS = 60
 BANDWIDTH = {"bw": "silverman", "bw_fct": 1.3}

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from bayeszoo.plots import canvas, marks
 
 if TYPE_CHECKING:
-    from bayeszoo.comparison import Comparison
+    from bayeszoo.comparison.comparing import Comparison
     from bayeszoo.searching.result import Search
 
 _MOST_MODELS = 15

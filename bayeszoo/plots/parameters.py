@@ -9,13 +9,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeszoo.arrays import Floats
 from bayeszoo.display import number
 from bayeszoo.errors import BayesZooError, suggest
 from bayeszoo.plots import canvas, marks
+from bayeszoo.support.arrays import Floats
 
 if TYPE_CHECKING:
-    from bayeszoo.result import Fit
+    from bayeszoo.fits.fit import Fit
 
 Names: TypeAlias = str | Sequence[str] | None
 

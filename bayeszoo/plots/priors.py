@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayeszoo.arrays import Floats
 from bayeszoo.errors import BayesZooError
 from bayeszoo.plots import canvas, marks
 from bayeszoo.plots.parameters import MOST_PANELS, Names, chosen_draws
+from bayeszoo.support.arrays import Floats
 
 if TYPE_CHECKING:
-    from bayeszoo.result import Fit
+    from bayeszoo.fits.fit import Fit
 
 Curves: TypeAlias = dict[str, tuple[Floats, Floats]]
 

@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayeszoo.fits.fit import Fit
+from bayeszoo.fits.rankings import rank_probabilities, ranking
 from bayeszoo.plots import canvas, marks
-from bayeszoo.rankings import rank_probabilities, ranking
-from bayeszoo.result import Fit
 
 _MOST_PLAYERS = 40
 

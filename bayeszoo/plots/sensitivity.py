@@ -8,13 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeszoo.arrays import Array
 from bayeszoo.plots import canvas, marks
 from bayeszoo.plots.parameters import Names, choose
+from bayeszoo.support.arrays import Array
 
 if TYPE_CHECKING:
-    from bayeszoo.comparison import Comparison
-    from bayeszoo.result import Fit
+    from bayeszoo.comparison.comparing import Comparison
+    from bayeszoo.fits.fit import Fit
 
 _SCALE = "Multiple of the prior scale"
 _MOST_MEANS = 5

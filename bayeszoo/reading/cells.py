@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array, Floats
+from bayeszoo.support.arrays import Array, Floats
 
 # Matched exactly, because "None", "Na", "Nan" and "null" are all real levels somewhere.
 MISSING = frozenset(

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array
 from bayeszoo.errors import DataError
 from bayeszoo.reading.cells import (
     MOST_RATINGS,
@@ -23,6 +22,7 @@ from bayeszoo.reading.cells import (
     to_numbers,
 )
 from bayeszoo.reading.levels import factor
+from bayeszoo.support.arrays import Array
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(

@@ -5,18 +5,13 @@ import os
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array
 from bayeszoo.errors import DataError, listing, suggest
-from bayeszoo.reading.cells import (
-    is_number,
-    label,
-    loose,
-    place,
-)
+from bayeszoo.reading.cells import is_number, label, loose, place
 from bayeszoo.reading.cleaning import clean_column
 from bayeszoo.reading.files import read_file
 from bayeszoo.reading.levels import event_level
 from bayeszoo.reading.totals import drop_totals
+from bayeszoo.support.arrays import Array
 
 __all__ = [
     "as_binary",

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array
 from bayeszoo.errors import BayesZooWarning, DataError, listing
 from bayeszoo.reading.cells import (
     MISSING,
@@ -19,6 +18,7 @@ from bayeszoo.reading.cells import (
     to_numbers,
     whole_if_possible,
 )
+from bayeszoo.support.arrays import Array
 
 SAMPLE_ROWS = 200
 MOST_COLUMNS = 20_000

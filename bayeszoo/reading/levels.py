@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array
 from bayeszoo.errors import BayesZooWarning, DataError, listing
 from bayeszoo.reading.cells import DASHES, MISSING, is_number, label, loose
+from bayeszoo.support.arrays import Array
 
 _EVENT_OF = {
     **{"0": "1", "no": "yes", "n": "y", "false": "true", "f": "t", "-": "+"},

@@ -10,10 +10,10 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array, Floats
 from bayeszoo.errors import BayesZooWarning, DataError, listing
 from bayeszoo.reading.cells import label
 from bayeszoo.reading.layout import with_numbers
+from bayeszoo.support.arrays import Array, Floats
 
 _TOTAL = re.compile(
     r"(?:(?:grand|row|col|column|sub)[ _-]?)?(?:totals?|totale|totaal|gesamt|insgesamt|summe)"

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from bayeszoo.atomic import writable
 from bayeszoo.display import Result
 from bayeszoo.reports.contents import contents
 from bayeszoo.reports.page import page, write_page
+from bayeszoo.support.atomic import writable
 
 __all__ = ["page", "write_page", "write_report"]
 

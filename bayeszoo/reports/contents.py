@@ -8,12 +8,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import bayeszoo
-from bayeszoo import narration
-from bayeszoo.comparison import Comparison
+from bayeszoo.comparison.comparing import Comparison
 from bayeszoo.display import Result, Section
 from bayeszoo.errors import BayesZooError, listing
+from bayeszoo.fits import narration
+from bayeszoo.fits.fit import Fit
 from bayeszoo.plots import kinds, plot
-from bayeszoo.result import Fit
 from bayeszoo.tables.results import TableTest
 
 _PLOTS = (

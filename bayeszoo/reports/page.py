@@ -8,9 +8,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from bayeszoo.atomic import replacing
 from bayeszoo.display import Section, section_html
 from bayeszoo.plots.canvas import png
+from bayeszoo.support.atomic import replacing
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _PIXELS_PER_INCH = 100

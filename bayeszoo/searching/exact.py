@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeszoo.arrays import Floats
-from bayeszoo.conjugate import linear
 from bayeszoo.engines.protocol import Variables
+from bayeszoo.inference.conjugate import linear
 from bayeszoo.numerics.estimate import Evidence
-from bayeszoo.priors import decode
-from bayeszoo.problem import Problem
+from bayeszoo.priors.book import decode
+from bayeszoo.problems.problem import Problem
 from bayeszoo.searching.submodels import Submodels
+from bayeszoo.support.arrays import Floats
 
 _BLOCK_VALUES = 2**21
 

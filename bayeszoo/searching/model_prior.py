@@ -8,10 +8,10 @@ from functools import reduce
 import numpy as np
 from scipy.special import betaln
 
-from bayeszoo.arrays import Floats
 from bayeszoo.errors import PriorError
 from bayeszoo.numerics.logs import log_sum_exp
 from bayeszoo.searching.space import Space, bits
+from bayeszoo.support.arrays import Floats
 
 _MOST_SUBPROBLEMS = 40_000
 _LARGEST_SHAPE = 1e6

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from bayeszoo.catalog import Model, load_model
-from bayeszoo.comparability import shared_rows
-from bayeszoo.datasets import load_data
+from bayeszoo.comparison.comparability import shared_rows
 from bayeszoo.errors import FormulaError, ModelError, PriorError, listing
-from bayeszoo.fitting import make_request, prepare
-from bayeszoo.inputs.formula import Formula, parse_formula, term_text
-from bayeszoo.problem import Problem, Request
+from bayeszoo.fits.fitting import make_request, prepare
+from bayeszoo.formulas.formula import Formula, parse_formula, term_text
+from bayeszoo.problems.catalog import Model, load_model
+from bayeszoo.problems.problem import Problem, Request
+from bayeszoo.reading.datasets import load_data
 from bayeszoo.searching.exact import ExactSubmodels
 from bayeszoo.searching.sampled import SampledSubmodels
 from bayeszoo.searching.space import outcome_side, space_of

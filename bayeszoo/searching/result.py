@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from bayeszoo import prediction, summaries
-from bayeszoo.arrays import Array, Floats
 from bayeszoo.display import Result, Section
 from bayeszoo.engines.protocol import Variables
+from bayeszoo.fits import prediction, summaries
+from bayeszoo.fits.fit import Fit
 from bayeszoo.numerics.logs import log_sum_exp
-from bayeszoo.progress import track
-from bayeszoo.result import Fit
 from bayeszoo.searching import wording
 from bayeszoo.searching.model_prior import ModelPrior
 from bayeszoo.searching.sampled import resample
 from bayeszoo.searching.stochastic import Exploration
 from bayeszoo.searching.submodels import Submodels
-from bayeszoo.tasks import task_conditions
+from bayeszoo.support.arrays import Array, Floats
+from bayeszoo.support.progress import track
+from bayeszoo.support.tasks import task_conditions
 
 DRAWS = 4000
 _MOST_RECORDED = 1000

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.checks import choose_seed
 from bayeszoo.errors import BayesZooError, BayesZooWarning, require_choice
 from bayeszoo.numerics.logs import log_sum_exp
 from bayeszoo.searching import wording
@@ -20,6 +19,7 @@ from bayeszoo.searching.result import Ranking, Search
 from bayeszoo.searching.scores import Scores
 from bayeszoo.searching.stochastic import Exploration, explore
 from bayeszoo.searching.submodels import Submodels
+from bayeszoo.support.validation import choose_seed
 
 STRATEGIES = ("auto", "enumerate", "stochastic", "forward")
 

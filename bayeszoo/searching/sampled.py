@@ -8,14 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeszoo.arrays import Array, Floats
 from bayeszoo.engines.protocol import Engine, Variables
-from bayeszoo.numerics.curvature import Peak, find_peak
+from bayeszoo.numerics.curvature import Mode, find_mode
 from bayeszoo.numerics.estimate import PILOT_COUNT, Evidence, refine
 from bayeszoo.numerics.importance import defensive, weighted_estimate
 from bayeszoo.numerics.proposal import Proposal
 from bayeszoo.numerics.ratios import ProposalRatios, effective_count
 from bayeszoo.searching.submodels import Submodels
+from bayeszoo.support.arrays import Array, Floats
 
 # Resampling draws from candidates needs this many effective ones, and so many more for each draw.
 _FEWEST_EFFECTIVE, _EFFECTIVE_PER_DRAW = 25, 4
@@ -109,16 +109,16 @@ class SampledSubmodels(Submodels):
     @cached_property
     def _largest(self) -> tuple[Floats, Floats]:
         """The largest model's mode, and a square root of the precision there."""
-        peak = find_peak(self.engine.gradient, self._start)
+        peak = find_mode(self.engine.gradient, self._start)
         return peak.point, np.linalg.inv(peak.factor)
 
-    def _peak(self, density: _Restricted) -> Peak:
+    def _peak(self, density: _Restricted) -> Mode:
         """Climb from where the largest model's normal approximation puts this model's mode."""
         mode, root = self._largest
         turned, triangle = np.linalg.qr(root @ density.axes)
         factor = np.linalg.inv(triangle)
-        peak = find_peak(density.gradient, factor @ (root @ mode @ turned), factor)
-        return peak if peak.converged else find_peak(density.gradient, self._start @ density.axes)
+        peak = find_mode(density.gradient, factor @ (root @ mode @ turned), factor)
+        return peak if peak.converged else find_mode(density.gradient, self._start @ density.axes)
 
 
 def resample(weights: Floats, count: int, rng: np.random.Generator) -> Array:

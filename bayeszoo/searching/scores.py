@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from bayeszoo.arrays import Array, Floats
 from bayeszoo.errors import EvidenceError
-from bayeszoo.executors import run_all
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.numerics.logs import log_sum_exp
 from bayeszoo.searching.submodels import Submodels
+from bayeszoo.support.arrays import Array, Floats
+from bayeszoo.support.executors import run_all
 
 REFINED_MASS = 0.999
 MOST_REFINED = 400

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bayeszoo.arrays import Array
 from bayeszoo.errors import FormulaError, suggest
-from bayeszoo.inputs.formula import Formula, parse_formula, term_text
+from bayeszoo.formulas.formula import Formula, parse_formula, term_text
+from bayeszoo.support.arrays import Array
 
 MOST_TERMS = 200
 

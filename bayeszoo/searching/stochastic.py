@@ -11,13 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeszoo.arrays import Floats
-from bayeszoo.executors import run_all
 from bayeszoo.numerics.logs import log_sum_exp
 from bayeszoo.searching.model_prior import ModelPrior
 from bayeszoo.searching.scores import Scores
 from bayeszoo.searching.space import Space, bits
 from bayeszoo.searching.submodels import Submodels
+from bayeszoo.support.arrays import Floats
+from bayeszoo.support.executors import run_all
 
 CHAINS = 8
 ACCEPTABLE_ERROR = 0.01

@@ -13,15 +13,15 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array, Floats
 from bayeszoo.engines.protocol import Variables
-from bayeszoo.fitting import fit_problem, prepare
-from bayeszoo.inputs.coefficients import aliased_columns
+from bayeszoo.fits.fit import Fit
+from bayeszoo.fits.fitting import fit_problem, prepare
+from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.numerics.estimate import Evidence
-from bayeszoo.problem import Problem, Request
-from bayeszoo.result import Fit
-from bayeszoo.sampling.settings import Settings
+from bayeszoo.problems.problem import Problem, Request
+from bayeszoo.problems.regression.coefficients import aliased_columns
 from bayeszoo.searching.space import Space
+from bayeszoo.support.arrays import Array, Floats
 
 _ROUNDING = 1e-11  # of a column's mean: any less spread is an error of least squares
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayeszoo.display import Section, exponential
 from bayeszoo.errors import listing
-from bayeszoo.narration import data_sentences
+from bayeszoo.fits.narration import data_sentences
 from bayeszoo.searching.notation import letters
 from bayeszoo.searching.stochastic import ACCEPTABLE_ERROR, CHAINS
 

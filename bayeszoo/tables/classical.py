@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeszoo.arrays import Array, Floats
 from bayeszoo.display import number
-from bayeszoo.tables.gammas import expected_counts
+from bayeszoo.numerics.gammas import expected_counts
+from bayeszoo.support.arrays import Array, Floats
 
 SMALLEST_TRUSTED_EXPECTED = 5
 

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array, Floats
-from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section
 from bayeszoo.errors import BayesZooError, DataError, PriorError, require_choice
-from bayeszoo.tables import effects
-from bayeszoo.tables.betas import Beta
+from bayeszoo.numerics.betas import Beta
+from bayeszoo.numerics.table_factors import LOG_BF10, checked_concentration
+from bayeszoo.reading.two_way.table import Table, as_table
+from bayeszoo.support.arrays import Array, Floats
+from bayeszoo.support.validation import choose_seed
+from bayeszoo.support.verdicts import verdict
+from bayeszoo.tables import effect_sizes
 from bayeszoo.tables.classical import ChiSquared, adjusted_residuals, independence_test
-from bayeszoo.tables.factors import LOG_BF10, checked_concentration
 from bayeszoo.tables.rate_priors import as_list
 from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
-from bayeszoo.tables.table import Table, as_table
-from bayeszoo.verdicts import verdict
 
 FIXED = {
     "poisson": "nothing",
@@ -95,28 +95,28 @@ class Independence(TableTest):
     def draws(self) -> CellDraws:
         """Draws under association. A fixed margin keeps its observed shares."""
         counts = self.table.counts
-        logs = effects.cell_log_draws(counts + self.concentration, self.seed)
+        logs = effect_sizes.cell_log_draws(counts + self.concentration, self.seed)
         if self.sampling in ("rows", "columns"):
             within = int(self.sampling == "rows")
             shares = counts.sum(axis=within, keepdims=True) / counts.sum()
-            cells = effects.normalised(logs, within + 1) * shares
+            cells = effect_sizes.normalised(logs, within + 1) * shares
         else:
-            cells = effects.normalised(logs, (1, 2))
+            cells = effect_sizes.normalised(logs, (1, 2))
         if self.effect_name != "odds_ratio":
-            return CellDraws(cells, effects.cramers_v(cells), None)
+            return CellDraws(cells, effect_sizes.cramers_v(cells), None)
         with np.errstate(over="ignore"):
             odds_ratio = np.exp(logs.reshape(-1, 4) @ [1, -1, -1, 1])
-        return CellDraws(cells, effects.cramers_v(cells), odds_ratio)
+        return CellDraws(cells, effect_sizes.cramers_v(cells), odds_ratio)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The posterior of the effect size under association, from the test's own prior."""
-        points = effects.summary_points(level)
+        points = effect_sizes.summary_points(level)
         if self.effect_name == "odds_ratio":
             top, bottom = (Beta(*row) for row in (self.table.counts + self.concentration).tolist())
-            row = effects.odds_ratio_row(bottom, top, points)
+            row = effect_sizes.odds_ratio_row(bottom, top, points)
         else:
-            row = effects.draws_row(self.draws.cramers_v, points)
-        return effects.summary_frame({self.effect_name: row}, points)
+            row = effect_sizes.draws_row(self.draws.cramers_v, points)
+        return effect_sizes.summary_frame({self.effect_name: row}, points)
 
     def sensitivity(self, concentrations: Iterable[float] | None = None) -> pd.DataFrame:
         """The Bayes factor and the effect size at each concentration."""
@@ -146,7 +146,7 @@ class Independence(TableTest):
         return [
             table.section(f"Independence of {table.row_name} and {table.column_name}"),
             factor_section(labels, *notes),
-            effects.summary_section(self._summary, self._effect_note()),
+            effect_sizes.summary_section(self._summary, self._effect_note()),
             Section("Classical test", text=self.chi_squared.sentences("Pearson's chi-squared")),
         ]
 
@@ -173,7 +173,8 @@ class Independence(TableTest):
             f"We tested the independence of {table.row_name} and {table.column_name} "
             f"(n = {table.total:,}) by the Bayes factor of Gunel and Dickey (1974), {design} and "
             f"a prior concentration of {self.concentration:g}. {self._finding()} Given "
-            f"association, {effect} is {effects.interval_text(self._summary, self.effect_name)}. "
+            f"association, {effect} is "
+            f"{effect_sizes.interval_text(self._summary, self.effect_name)}. "
             f"{self._effect_note()}"
         )
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from bayeszoo.catalog import load_model
-from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section, number
-from bayeszoo.fitting import fit_problem
-from bayeszoo.inputs.two_way import from_table
-from bayeszoo.problem import Request
-from bayeszoo.result import Fit
-from bayeszoo.sampling.settings import Settings
-from bayeszoo.tables import effects
-from bayeszoo.tables.factors import checked_concentration
-from bayeszoo.tables.gammas import expected_counts
-from bayeszoo.tables.table import Table, as_table
+from bayeszoo.fits.fit import Fit
+from bayeszoo.fits.fitting import fit_problem
+from bayeszoo.inference.sampling.settings import Settings
+from bayeszoo.numerics.gammas import expected_counts
+from bayeszoo.numerics.table_factors import checked_concentration
+from bayeszoo.problems.catalog import load_model
+from bayeszoo.problems.problem import Request
+from bayeszoo.problems.two_way import from_table
+from bayeszoo.reading.two_way.table import Table, as_table
+from bayeszoo.support.validation import choose_seed
+from bayeszoo.tables import effect_sizes
 
 # The least kappa that earns each word, by convention.
 BANDS = {"poor": -math.inf, "fair to good": 0.4, "excellent": 0.75}
@@ -65,7 +65,7 @@ class Kappa(Fit):
         opening = (
             f"We measured the agreement of {table.row_name} and {table.column_name} on "
             f"{table.total:,} items by Cohen's kappa, which is "
-            f"{effects.interval_text(self._headline(), 'kappa')}."
+            f"{effect_sizes.interval_text(self._headline(), 'kappa')}."
         )
         return " ".join([opening, *self._reading(), *self._method()])
 
@@ -80,10 +80,10 @@ class Kappa(Fit):
         }
 
     def _headline(self) -> pd.DataFrame:
-        points, values = effects.summary_points(0.95), self.posterior.values
+        points, values = effect_sizes.summary_points(0.95), self.posterior.values
         names = ("kappa", "agreement", "chance")
-        return effects.summary_frame(
-            {n: effects.draws_row(values[n], points) for n in names}, points
+        return effect_sizes.summary_frame(
+            {n: effect_sizes.draws_row(values[n], points) for n in names}, points
         )
 
     def _reading(self) -> list[str]:

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Floats
-from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section, number
 from bayeszoo.errors import DataError, listing
-from bayeszoo.tables import effects
-from bayeszoo.tables.betas import Beta
+from bayeszoo.numerics.betas import Beta
+from bayeszoo.numerics.gammas import log_gamma_draws
+from bayeszoo.numerics.table_factors import pair_log_evidences
+from bayeszoo.reading.two_way.table import Table, as_table
+from bayeszoo.support.arrays import Floats
+from bayeszoo.support.validation import choose_seed
+from bayeszoo.support.verdicts import verdict
+from bayeszoo.tables import effect_sizes
 from bayeszoo.tables.classical import ChiSquared, chi_squared_test
-from bayeszoo.tables.factors import pair_log_evidences
 from bayeszoo.tables.rate_priors import RatePrior, priors_to_try, rate_prior
 from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
-from bayeszoo.tables.table import Table, as_table
-from bayeszoo.verdicts import verdict
 
 DRAWS = 100_000
 
@@ -69,24 +70,24 @@ class McNemar(TableTest):
     def draws(self) -> pd.DataFrame:
         """Exact posterior draws of the quantities in `summary`."""
         shapes = np.array([self._concordant_shape, *self.posterior.shapes])
-        logs = effects.log_gamma_draws(shapes, DRAWS, self.seed)
-        difference: Floats = effects.normalised(logs, 1) @ [0, 1, -1]
+        logs = log_gamma_draws(shapes, DRAWS, self.seed)
+        difference: Floats = effect_sizes.normalised(logs, 1) @ [0, 1, -1]
         with np.errstate(over="ignore"):
             odds_ratio = np.exp(logs[:, 1] - logs[:, 2])
         return pd.DataFrame({"difference": difference, "odds_ratio": odds_ratio})
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The difference between the marginal proportions, and the matched odds ratio."""
-        points = effects.summary_points(level)
+        points = effect_sizes.summary_points(level)
         upper, lower = self.posterior.shapes
         total = upper + lower + self._concordant_shape
         mean = (upper - lower) / total
         sd = math.sqrt(max(0, (upper + lower) / total - mean**2) / (total + 1))
         rows = {
             "difference": [mean, sd, *np.quantile(self.draws["difference"], points)],
-            "odds_ratio": effects.odds_row(self.posterior, points),
+            "odds_ratio": effect_sizes.odds_row(self.posterior, points),
         }
-        return effects.summary_frame(rows, points)
+        return effect_sizes.summary_frame(rows, points)
 
     def sensitivity(self, priors: Iterable[RatePrior | float] | None = None) -> pd.DataFrame:
         """The Bayes factor, evidence and odds ratio under each prior. A number c is beta(c, c)."""
@@ -116,7 +117,7 @@ class McNemar(TableTest):
         return [
             table.section(f"McNemar test of {table.row_name} and {table.column_name}"),
             factor_section({"unequal proportions": self.log_bf10}, self._finding, evidences, prior),
-            effects.summary_section(self.summary(), meaning),
+            effect_sizes.summary_section(self.summary(), meaning),
             Section("Classical test", text=self.chi_squared.sentences("McNemar's chi-squared")),
         ]
 
@@ -137,7 +138,7 @@ class McNemar(TableTest):
             f"We compared {self.table.row_name} with {self.table.column_name} in "
             f"{self.table.total:,} pairs, {sum(self.discordant):,} of them discordant, by a "
             f"Bayesian McNemar test with a {self.prior} prior. {self._finding} The difference "
-            f"{self._difference} is {effects.interval_text(self.summary(), 'difference')}."
+            f"{self._difference} is {effect_sizes.interval_text(self.summary(), 'difference')}."
         )
 
     @property

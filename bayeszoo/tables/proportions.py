@@ -9,17 +9,18 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section, exponential, number
 from bayeszoo.errors import DataError, PriorError, listing
-from bayeszoo.tables import effects
-from bayeszoo.tables.betas import Beta, expected_shortfall, log_probability_above
-from bayeszoo.tables.factors import log_bf_groups
-from bayeszoo.tables.groups import groups_from_counts, groups_from_table
+from bayeszoo.numerics.betas import Beta, expected_shortfall, log_probability_above
+from bayeszoo.numerics.gammas import log_gamma_draws
+from bayeszoo.numerics.table_factors import log_bf_groups
+from bayeszoo.reading.two_way.table import Table, read_table
+from bayeszoo.reading.two_way.two_groups import groups_from_counts, groups_from_table
+from bayeszoo.support.validation import choose_seed
+from bayeszoo.support.verdicts import verdict
+from bayeszoo.tables import effect_sizes
 from bayeszoo.tables.rate_priors import RatePrior, priors_to_try, rate_prior
 from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
-from bayeszoo.tables.table import Table, read_table
-from bayeszoo.verdicts import verdict
 
 GroupPriors: TypeAlias = RatePrior | Sequence[RatePrior] | Mapping[Any, RatePrior]
 
@@ -81,7 +82,7 @@ class TwoProportions(TableTest):
     def draws(self) -> pd.DataFrame:
         """Exact posterior draws of the quantities in `summary`."""
         shapes = np.array([rate.shapes for rate in self.posteriors.values()])
-        logs = effects.log_gamma_draws(shapes, DRAWS, self.seed)
+        logs = log_gamma_draws(shapes, DRAWS, self.seed)
         log_odds = logs[:, :, 0] - logs[:, :, 1]
         log_rates = -np.logaddexp(0, -log_odds)
         rates = np.exp(log_rates)
@@ -91,12 +92,16 @@ class TwoProportions(TableTest):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The posterior of both rates, and of their difference, risk ratio and odds ratio."""
-        points = effects.summary_points(level)
+        points = effect_sizes.summary_points(level)
         first, second = self.posteriors.values()
-        contrasts = effects.difference_row, effects.risk_ratio_row, effects.odds_ratio_row
-        rows = [effects.rate_row(rate, points) for rate in (first, second)]
+        contrasts = (
+            effect_sizes.difference_row,
+            effect_sizes.risk_ratio_row,
+            effect_sizes.odds_ratio_row,
+        )
+        rows = [effect_sizes.rate_row(rate, points) for rate in (first, second)]
         rows += [contrast(first, second, points) for contrast in contrasts]
-        return effects.summary_frame(dict(zip(self._quantities, rows, strict=True)), points)
+        return effect_sizes.summary_frame(dict(zip(self._quantities, rows, strict=True)), points)
 
     def sensitivity(self, priors: Iterable[GroupPriors | float] | None = None) -> pd.DataFrame:
         """The Bayes factor and the difference under each prior. A number c is beta(c, c)."""
@@ -127,7 +132,7 @@ class TwoProportions(TableTest):
         return [
             self.table.section(f"Two proportions: the rate of {self.table.column_label(0)}"),
             factor_section(factors, self._finding, priors),
-            effects.summary_section(self._summary, meaning),
+            effect_sizes.summary_section(self._summary, meaning),
             Section("Choice", pd.DataFrame(choices, list(self.names)), [loss]),
         ]
 
@@ -152,7 +157,7 @@ class TwoProportions(TableTest):
             f"We compared the rate of {self.table.column_label(0)} in {first} ({shares[0]}) and "
             f"{second} ({shares[1]}), with {self._prior_text} priors. {self._finding} Given that "
             f"the rates differ, {second} minus {first} is "
-            f"{effects.interval_text(self._summary, 'difference')}, and the probability that "
+            f"{effect_sizes.interval_text(self._summary, 'difference')}, and the probability that "
             f"{second} has the higher rate is {number(self.probability_greater.iloc[1])}."
         )
 

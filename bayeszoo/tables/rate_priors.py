@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from bayeszoo.errors import PriorError
-from bayeszoo.tables.betas import Beta
-from bayeszoo.tables.factors import LARGEST_SHAPE, SMALLEST_SHAPE
+from bayeszoo.numerics.betas import Beta
+from bayeszoo.numerics.table_factors import LARGEST_SHAPE, SMALLEST_SHAPE
 
 RatePrior: TypeAlias = str | Sequence[float] | Beta
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array
 from bayeszoo.display import Result, Section, exponential
 from bayeszoo.errors import DataError
-from bayeszoo.tables.counts import Table
-from bayeszoo.verdicts import strength
+from bayeszoo.reading.two_way.counts import Table
+from bayeszoo.support.arrays import Array
+from bayeszoo.support.verdicts import strength
 
 LARGEST_LOG = math.log(sys.float_info.max)
 MOST_INFLUENCE_CELLS = 2500

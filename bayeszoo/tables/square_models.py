@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeszoo.arrays import Array
-from bayeszoo.checks import choose_seed
-from bayeszoo.tables.counts import Table
-from bayeszoo.tables.effects import normalised
-from bayeszoo.tables.gammas import (
+from bayeszoo.numerics.gammas import (
     expected_counts,
     half_deviance,
     reduced_dirichlet,
     reduced_multinomial,
 )
-from bayeszoo.tables.structures import MOST_SAMPLED_LEVELS
+from bayeszoo.problems.structures import MOST_SAMPLED_LEVELS
+from bayeszoo.reading.two_way.counts import Table
+from bayeszoo.support.arrays import Array
+from bayeszoo.support.validation import choose_seed
+from bayeszoo.tables.effect_sizes import normalised
 
 SAMPLED = ("quasi_symmetry", "quasi_independence", "marginal_homogeneity")
 # In small tables, some models are others under a second name.
@@ -61,12 +61,12 @@ def independent(counts: Array, concentration: float) -> Score:
 
 
 def sampled(name: str, table: Table, concentration: float, seed: int | None) -> Score:
-    from bayeszoo.catalog import load_model
-    from bayeszoo.inputs.two_way import from_table
-    from bayeszoo.posterior import draw_posterior
-    from bayeszoo.problem import Request
-    from bayeszoo.result import Fit
-    from bayeszoo.sampling.settings import Settings
+    from bayeszoo.fits.fit import Fit
+    from bayeszoo.inference.draws import draw_posterior
+    from bayeszoo.inference.sampling.settings import Settings
+    from bayeszoo.problems.catalog import load_model
+    from bayeszoo.problems.problem import Request
+    from bayeszoo.problems.two_way import from_table
 
     own_program = name == "marginal_homogeneity"
     model = load_model(name if own_program else "square_table")

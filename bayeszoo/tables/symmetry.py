@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.checks import choose_seed
 from bayeszoo.display import Section, number
 from bayeszoo.errors import listing, require_choice
-from bayeszoo.tables import effects
+from bayeszoo.numerics.table_factors import checked_concentration
+from bayeszoo.problems.structures import MOST_SAMPLED_LEVELS
+from bayeszoo.reading.two_way.table import Table, as_table
+from bayeszoo.support.validation import choose_seed
+from bayeszoo.support.verdicts import verdict
+from bayeszoo.tables import effect_sizes
 from bayeszoo.tables.classical import ChiSquared, bowker_test, stuart_maxwell_test
-from bayeszoo.tables.factors import checked_concentration
 from bayeszoo.tables.rate_priors import as_list
 from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
 from bayeszoo.tables.square_models import (
@@ -23,9 +26,6 @@ from bayeszoo.tables.square_models import (
     saturated,
     symmetric,
 )
-from bayeszoo.tables.structures import MOST_SAMPLED_LEVELS
-from bayeszoo.tables.table import Table, as_table
-from bayeszoo.verdicts import verdict
 
 # Under symmetry, the Dirichlet shape of two opposite cells' sum, in concentrations.
 PAIR_SHAPES = {"matched": 2, "flat": 1}
@@ -66,19 +66,19 @@ class Symmetry(TableTest):
     @cached_property
     def draws(self) -> pd.DataFrame:
         """Exact draws of the quantities in `summary`, under the saturated model."""
-        logs = effects.cell_log_draws(self.table.counts + self.concentration, self.seed)
-        changes = effects.normalised(np.where(np.eye(logs.shape[1]), -np.inf, logs), (1, 2))
+        logs = effect_sizes.cell_log_draws(self.table.counts + self.concentration, self.seed)
+        changes = effect_sizes.normalised(np.where(np.eye(logs.shape[1]), -np.inf, logs), (1, 2))
         asymmetry = abs(changes - changes.swapaxes(1, 2)).sum(axis=(1, 2)) / 2
-        cells = effects.normalised(logs, (1, 2))
+        cells = effect_sizes.normalised(logs, (1, 2))
         names = ["asymmetry", *(f"difference[{level}]" for level in self.table.row_levels)]
         differences = cells.sum(axis=1) - cells.sum(axis=2)
         return pd.DataFrame(np.column_stack([asymmetry, differences]), columns=names)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The asymmetry, and each level's proportion in the columns less that in the rows."""
-        points = effects.summary_points(level)
-        rows = {str(k): effects.draws_row(v.to_numpy(), points) for k, v in self.draws.items()}
-        return effects.summary_frame(rows, points)
+        points = effect_sizes.summary_points(level)
+        rows = {str(k): effect_sizes.draws_row(v.to_numpy(), points) for k, v in self.draws.items()}
+        return effect_sizes.summary_frame(rows, points)
 
     def sensitivity(self, concentrations: Iterable[float] | None = None) -> pd.DataFrame:
         """The Bayes factor and the asymmetry at each concentration."""
@@ -109,7 +109,7 @@ class Symmetry(TableTest):
             table.section(f"Symmetry of {table.row_name} and {table.column_name}"),
             factor_section({"asymmetry": self.log_bf10}, self._finding, f"Prior: {self._prior}."),
             Section("Models", shown, self._model_notes()),
-            effects.summary_section(self.summary(), _ASYMMETRY, meaning),
+            effect_sizes.summary_section(self.summary(), _ASYMMETRY, meaning),
             Section("Classical tests", text=classical),
         ]
 
@@ -132,7 +132,7 @@ class Symmetry(TableTest):
             f"We tested the symmetry of {table.row_name} and {table.column_name} in "
             f"{table.total:,} pairs, with {self._prior}. {self._finding} "
             f"{' '.join(self._model_notes())} Under the saturated model the asymmetry is "
-            f"{effects.interval_text(self.summary(), 'asymmetry')}. {_ASYMMETRY}"
+            f"{effect_sizes.interval_text(self.summary(), 'asymmetry')}. {_ASYMMETRY}"
         )
 
     @property

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pandas as pd
 
-from bayeszoo.thesis.catalog import Entry, printed_rows
+from bayeszoo.thesis.ledger import Entry, printed_rows
 
 VERDICTS = {
     "matches": "equal to the printed digits, rounded or cut, within Monte Carlo error",

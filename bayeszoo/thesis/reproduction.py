@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayeszoo.display import Result, Section, number
 from bayeszoo.exports import export_table
-from bayeszoo.thesis.catalog import catalog, printed_rows
 from bayeszoo.thesis.judging import VERDICTS
+from bayeszoo.thesis.ledger import catalog, printed_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

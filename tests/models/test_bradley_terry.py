@@ -4,7 +4,7 @@ import pytest
 from scipy import special, stats
 
 import bayeszoo as bz
-from bayeszoo.fitting import prepare
+from bayeszoo.fits.fitting import prepare
 
 SIX = pd.DataFrame({"winner": list("aaaaab"), "loser": list("bbbbba")})
 SCORES = "cbind(home_score, away_score) ~ home + away"

@@ -7,8 +7,8 @@ from oracles import grid_integral
 from scipy import special, stats
 
 import bayeszoo as bz
-from bayeszoo.evidence import prior_mass
-from bayeszoo.fitting import prepare
+from bayeszoo.fits.evidence import prior_mass
+from bayeszoo.fits.fitting import prepare
 
 
 def agree(first, second):

@@ -7,7 +7,7 @@ from oracles import at_random_points, g_prior, ordinal_log_lik
 from scipy import special, stats
 
 import bayeszoo as bz
-from bayeszoo.fitting import prepare
+from bayeszoo.fits.fitting import prepare
 
 RNG = np.random.default_rng(5)
 N = 40

@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import bayeszoo as bz
-from bayeszoo.fitting import prepare
+from bayeszoo.fits.fitting import prepare
 
 RNG = np.random.default_rng(11)
 DATA = pd.DataFrame(

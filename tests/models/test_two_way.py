@@ -6,8 +6,8 @@ import pytest
 from scipy import linalg, special, stats
 
 import bayeszoo as bz
-from bayeszoo.fitting import prepare
-from bayeszoo.tables.structures import structure_basis
+from bayeszoo.fits.fitting import prepare
+from bayeszoo.problems.structures import structure_basis
 
 WIDE = np.array([[12, 5, 9], [3, 14, 7]])
 SQUARE = np.array([[6, 4, 0], [1, 5, 3], [2, 1, 4]])

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import bayeszoo as bz
-from bayeszoo.catalog import load_model
 from bayeszoo.display import jsonable
-from bayeszoo.evidence import prior_mass
-from bayeszoo.fitting import prepare
+from bayeszoo.fits.evidence import prior_mass
+from bayeszoo.fits.fitting import prepare
+from bayeszoo.problems.catalog import load_model
 
 pytestmark = pytest.mark.parametrize("name", bz.models().index)
 

@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from bayeszoo.numerics.diagnostics import convergence, ess_mean
+from bayeszoo.numerics.convergence import convergence, ess_mean
 
 
 def varied_draws(chains, length, seed):

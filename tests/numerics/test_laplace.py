@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bayeszoo.numerics.curvature import Peak
+from bayeszoo.numerics.curvature import Mode
 from bayeszoo.numerics.laplace import laplace, laplace_metropolis
 
 
@@ -14,7 +14,7 @@ def gamma_integral(shape, size, converged=True):
 
     mode = np.full(size, np.log(shape))
     height = log_density(mode[None])[0]
-    return Peak(mode, height, np.eye(size) / np.sqrt(shape), converged), log_density
+    return Mode(mode, height, np.eye(size) / np.sqrt(shape), converged), log_density
 
 
 @pytest.mark.parametrize(("shape", "reliable"), [(20, True), (2, False)])

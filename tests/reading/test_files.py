@@ -9,10 +9,10 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from bayeszoo.datasets import load_data
 from bayeszoo.errors import BayesZooError, BayesZooWarning, DataError
 from bayeszoo.reading import formats
 from bayeszoo.reading.columns import clean_column, find_column
+from bayeszoo.reading.datasets import load_data
 
 pytestmark = pytest.mark.filterwarnings("error::bayeszoo.errors.BayesZooWarning")
 

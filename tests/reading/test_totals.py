@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayeszoo.datasets import load_data
 from bayeszoo.errors import BayesZooWarning, DataError
 from bayeszoo.reading.columns import drop_totals, read_grid
+from bayeszoo.reading.datasets import load_data
 
 pytestmark = pytest.mark.filterwarnings("error::bayeszoo.errors.BayesZooWarning")
 

@@ -10,7 +10,7 @@ from scipy.special import beta, logit
 
 import bayeszoo as bz
 from bayeszoo.display import jsonable
-from bayeszoo.inputs.formula import parse_formula
+from bayeszoo.formulas.formula import parse_formula
 from bayeszoo.searching.model_prior import model_prior_of
 from bayeszoo.searching.notation import describe_tables
 from bayeszoo.searching.space import space_of

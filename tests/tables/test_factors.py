@@ -7,8 +7,8 @@ import pytest
 from scipy import special, stats
 
 from bayeszoo.errors import DataError, PriorError
-from bayeszoo.tables.factors import LOG_BF10
-from bayeszoo.tables.margins import log_total_weight
+from bayeszoo.numerics.margins import log_total_weight
+from bayeszoo.numerics.table_factors import LOG_BF10
 
 T22 = [[50, 48], [21, 41]]
 T23 = [[12, 5, 9], [3, 14, 7]]

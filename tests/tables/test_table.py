@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from bayeszoo.errors import BayesZooWarning, DataError
-from bayeszoo.tables.table import as_table
+from bayeszoo.reading.two_way.table import as_table
 
 COUNTS = [[5, 3], [2, 4]]
 CELLS = pd.DataFrame(

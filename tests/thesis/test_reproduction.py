@@ -8,8 +8,8 @@ import pytest
 import bayeszoo as bz
 from bayeszoo import thesis
 from bayeszoo.display import jsonable
-from bayeszoo.thesis.catalog import catalog
 from bayeszoo.thesis.judging import agrees, judge
+from bayeszoo.thesis.ledger import catalog
 from bayeszoo.thesis.recipes import matsavelas_2_2, olid_s2_3
 
 
@@ -102,7 +102,7 @@ def test_a_failing_figure_or_file_keeps_the_numbers(tmp_path, monkeypatch):
 
 
 def test_mistakes_are_refused_before_any_work(tmp_path, monkeypatch):
-    monkeypatch.setattr(importlib.import_module("bayeszoo.thesis.running"), "run_all", fail)
+    monkeypatch.setattr(importlib.import_module("bayeszoo.thesis.recomputing"), "run_all", fail)
     (tmp_path / "file").touch()
     words = pd.DataFrame({"Age": ["old"], "HomeRooms": [3], "HHIncomeMid": [100]})
     for arguments, message in [

@@ -1,0 +1,1 @@
+"""Checking that a user's program has a marginal likelihood."""

@@ -1,0 +1,1 @@
+"""Help with the zoo, the installation and models of one's own."""

@@ -1,0 +1,1 @@
+"""Fits side by side, and how they depend on the prior."""

@@ -1,0 +1,125 @@
+"""Making sure that the models in a comparison describe the same observations."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.errors import BayesZooError, DataError, PriorError, listing
+from bayeszoo.fits.fit import Fit
+from bayeszoo.problems.catalog import Model
+from bayeszoo.problems.problem import Observations, Problem, Request
+from bayeszoo.problems.selection import cleaned, complete_rows
+from bayeszoo.problems.shapes import inputs_for
+from bayeszoo.support.arrays import Floats
+
+
+def named_fits(fits: Any) -> dict[str, Fit]:
+    if isinstance(fits, list | tuple) and all(isinstance(fit, Fit) for fit in fits):
+        names = [fit.problem.request.formula or fit.problem.model.name for fit in fits]
+        if len(set(names)) < len(names):
+            names = [f"{at}: {fit.problem.model.name}" for at, fit in enumerate(fits, start=1)]
+        fits = dict(zip(names, fits, strict=True))
+    named = isinstance(fits, Mapping) and all(isinstance(fit, Fit) for fit in fits.values())
+    if not named or len(fits) < 2:
+        raise BayesZooError('compare takes two or more fits by name: {"small": fit, "large": fit}.')
+    return dict(fits)
+
+
+def named_formulas(formulas: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
+    named = dict(formulas) if isinstance(formulas, Mapping) else {text: text for text in formulas}
+    if isinstance(formulas, str) or len(named) < max(2, len(formulas)):
+        raise BayesZooError("A comparison needs two or more formulas, all different.")
+    return named
+
+
+def log_prior(prior: Any, names: list[str]) -> Floats:
+    """Prior model probabilities, as logs up to a constant."""
+    if prior is None:
+        return np.zeros(len(names))
+    if isinstance(prior, Mapping | pd.Series):
+        prior = [prior[name] for name in names] if set(prior.keys()) == set(names) else []
+    values = np.asarray(pd.to_numeric(pd.Series(prior), errors="coerce"), dtype=float)
+    if values.shape != (len(names),) or not ((values > 0) & np.isfinite(values)).all():
+        raise PriorError(f"Give one positive prior probability for each of {listing(names)}.")
+    return np.asarray(np.log(values))
+
+
+def shared_rows(
+    model: Model, frame: pd.DataFrame, requests: Sequence[Request]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows that every request can use, and a sentence on the rest."""
+    names = [name for one in requests for name in inputs_for(model).columns(model, frame, one)]
+    keep, dropped = complete_rows(cleaned(frame, dict.fromkeys(names), names), len(frame))
+    return frame[keep], [f"{note} Every model uses the remaining rows." for note in dropped]
+
+
+def require_priors_used(problems: Sequence[Problem]) -> None:
+    """Refuse a stated prior that none of the models has a parameter for."""
+    for key, message in problems[0].unused_priors.items():
+        if all(key in problem.unused_priors for problem in problems):
+            raise PriorError(problems[-1].unused_priors.get(key, message))
+
+
+def require_same_observations(fits: Mapping[str, Fit]) -> list[str]:
+    """Refuse fits of different data. Returns a note if that could not be checked."""
+    require_same_problems({name: fit.problem for name, fit in fits.items()})
+    sizes = {name: _log_lik_size(fit) for name, fit in fits.items()}
+    if len(set(sizes.values()) - {None}) > 1:
+        counts = listing(f"{name}: {size}" for name, size in sizes.items() if size)
+        raise DataError(f"The fits score different numbers of rows ({counts}). Fit the same rows.")
+    unknown = [name for name, fit in fits.items() if fit.problem.observations is None]
+    note = f"It could not be checked that {listing(unknown)} describes the same data as the rest."
+    return [note] if unknown else []
+
+
+def require_same_problems(problems: Mapping[str, Problem]) -> None:
+    known = [(name, one.observations) for name, one in problems.items() if one.observations]
+    for name, seen in known[1:]:
+        if reason := _difference(known[0][1], seen):
+            raise DataError(f'"{known[0][0]}" and "{name}" cannot be compared: {reason}')
+
+
+def _log_lik_size(fit: Fit) -> int | None:
+    if fit.problem.rows and fit.problem.observations:
+        return len(fit.problem.observations.row_of)
+    log_lik = fit.posterior.values.get("log_lik")
+    return None if log_lik is None else int(log_lik[0].size)
+
+
+def _difference(first: Observations, second: Observations) -> str | None:
+    if first.unit != second.unit:
+        return (
+            f"one gives the probability of each {first.unit} and the other of each {second.unit}. "
+            "Fit both to the data in one form."
+        )
+    if first.continuous != second.continuous:
+        return (
+            "one gives densities of a measurement and the other probabilities of discrete "
+            "outcomes. Compare models of one kind."
+        )
+    if first.unit == "cell" and first.outcome != second.outcome:
+        return (
+            f"they describe different tables ({first.outcome}; {second.outcome}). Keep every "
+            "factor in both formulas, at least as a main effect."
+        )
+    if first.outcome != second.outcome and not _same_values(first, second):
+        return (
+            f"their outcomes differ ({first.outcome} against {second.outcome}). Probabilities of "
+            "different quantities say nothing about each other: model one outcome in both."
+        )
+    same_rows = first.given != second.given or np.array_equal(first.kept, second.kept)
+    if not (same_rows and np.array_equal(first.frequency, second.frequency)):
+        return (
+            f"they use different rows or weights ({first.count:,} observations in "
+            f"{len(first.kept):,} rows, against {second.count:,} in {len(second.kept):,}). Fit "
+            "both to the same rows; compare_formulas does that for you."
+        )
+    if not _same_values(first, second):
+        return f"their values of {first.outcome} differ. Fit both to the same rows, in one order."
+    return None
+
+
+def _same_values(first: Observations, second: Observations) -> bool:
+    return np.array_equal(first.values[first.row_of], second.values[second.row_of])

@@ -1,0 +1,244 @@
+"""compare(): fits of the same observations, side by side."""
+
+import math
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.comparison import comparability, verdict_text
+from bayeszoo.comparison.sensitivity import influence, of_comparison
+from bayeszoo.display import Result, Section
+from bayeszoo.errors import BayesZooWarning, EvidenceError, ModelError, listing, require_choice
+from bayeszoo.fits.fit import Fit
+from bayeszoo.fits.fitting import fit_problem, make_request
+from bayeszoo.fits.scoring import Accuracy
+from bayeszoo.inference.sampling.settings import Settings
+from bayeszoo.numerics.criteria import total_and_error
+from bayeszoo.numerics.estimate import Evidence
+from bayeszoo.problems.catalog import load_model
+from bayeszoo.problems.problem import Problem
+from bayeszoo.problems.shapes import inputs_for
+from bayeszoo.reading.datasets import load_data
+from bayeszoo.support.arrays import Floats
+from bayeszoo.support.executors import run_all
+from bayeszoo.support.validation import choose_seed
+from bayeszoo.support.verdicts import SCALES, strength
+
+_CRITERIA = ["aic", "bic", "dic", "waic", "looic"]
+
+
+class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
+    """A DataFrame with a row for each model, in the order given. `fits` holds the fits."""
+
+    _metadata: ClassVar[list[str]] = ["fits", "notes", "scale", "log_prior"]
+    fits: dict[str, Fit]
+    notes: list[str]
+    scale: str
+    log_prior: Floats
+    to_dict = pd.DataFrame.to_dict  # type: ignore[assignment]
+
+    def verdict(self) -> str:
+        """What the Bayes factors say, in a sentence or two."""
+        return verdict_text.verdict(self)
+
+    def relative_to(self, name: str) -> pd.DataFrame:
+        """`log_bf`, `elpd_diff` and `se_diff` against a named model instead of the best."""
+        require_choice("model", name, self.fits)
+        loos = {key: self.fits[key].loo() for key in self["elpd_loo"].dropna().index}
+        problem = self.fits[name].problem
+        gaps = [_loo_gap(loos.get(key), loos.get(name), problem) for key in self.index]
+        table = pd.DataFrame(gaps, self.index, ["elpd_diff", "se_diff"])
+        table.insert(0, "log_bf", self["log_z"] - self["log_z"][name])
+        return table
+
+    def sensitivity(
+        self,
+        scales: Sequence[float] | None = None,
+        priors: Sequence[Mapping[str, str]] | None = None,
+        **executing: Any,
+    ) -> pd.DataFrame:
+        """Each model's evidence and Bayes factor at other scales of the prior, or other priors."""
+        return of_comparison(self, scales, priors, **executing)
+
+    def influence(self, first: str | None = None, second: str | None = None) -> pd.DataFrame:
+        """How much one observation of each row adds to the log Bayes factor of two models."""
+        return influence(self, first, second)
+
+    def sections(self) -> list[Section]:
+        return verdict_text.sections(self)
+
+    def paragraph(self) -> str:
+        return verdict_text.paragraph(self)
+
+    def record(self) -> dict[str, Any]:
+        seeds = {name: fit.seed for name, fit in self.fits.items()}
+        table = pd.DataFrame(self)
+        return {"models": table, "verdict": self.verdict(), "notes": self.notes, "seeds": seeds}
+
+
+@dataclass(frozen=True)
+class _Scored:
+    evidence: Evidence | None
+    loo: Accuracy | None
+    criteria: pd.Series
+    notes: list[str]
+
+
+def compare(
+    fits: Mapping[str, Fit] | Sequence[Fit] | Fit,
+    *more: Fit,
+    prior: Mapping[str, float] | Sequence[float] | None = None,
+    scale: str = "kass_raftery",
+    **executing: Any,
+) -> Comparison:
+    """Compare fits of the same observations by marginal likelihood, LOO and information criteria.
+
+    `prior` gives prior model probabilities, equal by default. `scale` words the Bayes factors:
+    "kass_raftery" or "jeffreys". `workers` or `executor` choose where the scoring runs.
+    """
+    named = comparability.named_fits([fits, *more] if more else fits)
+    require_choice("scale", scale, SCALES)
+    log_prior = comparability.log_prior(prior, list(named))
+    notes = comparability.require_same_observations(named)
+    outcomes = run_all(_score, named.values(), label="Scoring models", **executing)
+    scored = {name: outcome.result() for name, outcome in zip(named, outcomes, strict=True)}
+    if not any(one.evidence or one.loo for one in scored.values()):
+        raise EvidenceError(" ".join(next(iter(scored.values())).notes))
+    columns = _evidence_columns(list(scored.values()), log_prior, scale)
+    columns |= _loo_columns(list(scored.values()), next(iter(named.values())).problem)
+    columns |= {name: [one.criteria[name] for one in scored.values()] for name in _CRITERIA}
+    comparison = Comparison(columns, pd.Index(list(named), name="model"))
+    comparison.fits, comparison.scale, comparison.log_prior = named, scale, log_prior
+    comparison.notes = notes + _merged_notes(scored)
+    return comparison
+
+
+def compare_formulas(
+    model: str | os.PathLike[str],
+    data: Any,
+    formulas: Sequence[str] | Mapping[str, str],
+    *,
+    priors: Mapping[str, str] | None = None,
+    prior: Mapping[str, float] | Sequence[float] | None = None,
+    scale: str = "kass_raftery",
+    method: str = "auto",
+    engine: str = "auto",
+    chains: int = 4,
+    draws: int = 1000,
+    seed: int | None = None,
+    workers: int | None = None,
+    executor: Any = None,
+    **options: Any,
+) -> Comparison:
+    """Fit each formula to the rows that all of them can use, and compare the fits.
+
+    Each of `priors` applies to the models that have its parameter. See `fit` and `compare`.
+    """
+    found, frame = load_model(model), load_data(data)
+    if not found.declaration:
+        raise ModelError(
+            f"{found.name}.stan takes no formula. Fit each program, then compare the fits."
+        )
+    named = comparability.named_formulas(formulas)
+    settings = Settings(choose_seed(seed), chains, draws, method)
+    require_choice("scale", scale, SCALES)
+    comparability.log_prior(prior, list(named))
+    requests = [make_request(found, text, priors, engine, options) for text in named.values()]
+    frame, dropped = comparability.shared_rows(found, frame, requests)
+    for caution in dropped:
+        warnings.warn(caution, BayesZooWarning, stacklevel=2)
+    with found.locating():
+        problems = [inputs_for(found).prepare(found, frame, r) for r in requests]
+    comparability.require_priors_used(problems)
+    comparability.require_same_problems(dict(zip(named, problems, strict=True)))
+    outcomes = run_all(
+        _fit_and_score,
+        problems,
+        shared=settings,
+        label="Fitting",
+        workers=workers,
+        executor=executor,
+    )
+    fits = {name: outcome.result() for name, outcome in zip(named, outcomes, strict=True)}
+    comparison = compare(fits, prior=prior, scale=scale, workers=1)
+    comparison.notes[:0] = dropped
+    return comparison
+
+
+def _fit_and_score(problem: Problem, settings: Settings) -> Fit:
+    fit = fit_problem(problem, settings)
+    _score(fit)  # The fit keeps its scores, so they travel back from a worker with it.
+    return fit
+
+
+def _score(fit: Fit) -> _Scored:
+    evidence, loo, criteria = None, None, pd.Series(math.nan, _CRITERIA)
+    notes = fit.problem.cautions + ([] if fit.route == "exact" else fit.diagnostics.problems)
+    try:
+        evidence = fit.evidence()
+        notes += evidence.notes
+    except EvidenceError as error:
+        notes.append(str(error))
+    if fit.problem.rows or "log_lik" in fit.posterior.values:
+        loo, criteria = fit.loo(), fit.criteria()
+        notes += loo.notes
+    else:
+        notes.append("LOO and the criteria need a log_lik vector in the generated quantities.")
+    return _Scored(evidence, loo, criteria, notes)
+
+
+def _merged_notes(scored: Mapping[str, _Scored]) -> list[str]:
+    """Each note once, naming its models unless it applies to all of them."""
+    models_of: dict[str, list[str]] = {}
+    for name, one in scored.items():
+        for note in one.notes:
+            models_of.setdefault(note, []).append(name)
+    return [
+        note if len(names) == len(scored) else f"{listing(names)}: {note}"
+        for note, names in models_of.items()
+    ]
+
+
+def _evidence_columns(scored: list[_Scored], log_prior: Floats, scale: str) -> dict[str, Any]:
+    found = [one.evidence or Evidence(math.nan, math.nan, "", False) for one in scored]
+    log_z = np.array([one.log_z for one in found])
+    log_bf = log_z - max(log_z[np.isfinite(log_z)], default=math.nan)
+    log_posterior = log_bf + log_prior
+    weights = np.exp(log_posterior - max(log_posterior[np.isfinite(log_posterior)], default=0))
+    trusted = all(one.reliable for one in found if math.isfinite(one.log_z))
+    return {
+        "log_z": log_z,
+        "mcse": [one.mcse for one in found],
+        "log_bf": log_bf,
+        "against": [strength(x, scale) if trusted and x < 0 else "" for x in log_bf],
+        "probability": weights / (np.nansum(weights) or math.nan),
+        "method": [one.method for one in found],
+        "reliable": [one.reliable for one in found],
+    }
+
+
+def _loo_columns(scored: list[_Scored], problem: Problem) -> dict[str, Any]:
+    loos = [one.loo for one in scored]
+    best = max((loo for loo in loos if loo), key=lambda loo: loo.elpd, default=None)
+    gaps = [_loo_gap(loo, best, problem) for loo in loos]
+    return {
+        "elpd_loo": [loo.elpd if loo else math.nan for loo in loos],
+        "elpd_diff": [difference for difference, _ in gaps],
+        "se_diff": [error for _, error in gaps],
+        "p_loo": [loo.p if loo else math.nan for loo in loos],
+        "loo_reliable": [loo.reliable if loo else False for loo in loos],
+    }
+
+
+def _loo_gap(loo: Accuracy | None, other: Accuracy | None, problem: Problem) -> tuple[float, float]:
+    """The difference in elpd and its standard error."""
+    if loo is None or other is None:
+        return math.nan, math.nan
+    seen = problem.observations if problem.rows else None
+    frequency = seen.frequency if seen else np.ones(len(loo.pointwise))
+    return total_and_error(loo.pointwise - other.pointwise, frequency)

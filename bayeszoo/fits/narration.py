@@ -1,0 +1,104 @@
+"""A fit in words: what it prints, its paragraph for a paper, and its JSON record."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from bayeszoo.display import Section, number
+from bayeszoo.inference.sampling.routes import ROUTES
+from bayeszoo.problems.problem import Problem
+
+if TYPE_CHECKING:
+    from bayeszoo.fits.fit import Fit
+
+_MOST_PRINTED = 60
+_MOST_NARRATED = 8
+
+
+def title(problem: Problem) -> str:
+    formula = problem.request.formula
+    return f"{problem.model.title}: {formula}" if formula else problem.model.title
+
+
+def data_sentences(problem: Problem) -> list[str]:
+    seen = problem.observations
+    if seen is None or not problem.rows:
+        return problem.notes + problem.cautions
+    count = f"{seen.count:,} observations" if seen.unit == "row" else _plural(seen.count, seen.unit)
+    rows = f" in {len(seen.kept):,} weighted rows" if seen.count != len(seen.kept) else ""
+    return [f"{count}{rows}.", *problem.notes, *problem.cautions]
+
+
+def sampling_sentence(fit: "Fit") -> str:
+    settings = fit.settings
+    return (
+        f"{_plural(settings.chains, 'chain')} of {settings.draws:,} draws from {ROUTES[fit.route]} "
+        f"({fit.posterior.engine_name} engine, seed {settings.seed})."
+    )
+
+
+def sections(fit: "Fit") -> list[Section]:
+    table = fit.summary(details=False)
+    hidden = sum(len(one.labels) for one in fit.problem.outputs) - min(len(table), _MOST_PRINTED)
+    priors = [f"{name} ~ {text}" for name, text in fit.priors.items()]
+    more = [f"summary() has {hidden:,} more rows."] if hidden else []
+    parts = [Section(title(fit.problem), text=data_sentences(fit.problem))]
+    if priors:
+        parts.append(Section("Priors", text=priors))
+    parts.append(Section("Posterior", table.head(_MOST_PRINTED), more))
+    parts.append(Section("Sampling", text=[sampling_sentence(fit), *_checks(fit)]))
+    return parts
+
+
+def paragraph(fit: "Fit") -> str:
+    sentences = [f"We fitted a Bayesian model ({title(fit.problem)}) with bayeszoo and Stan."]
+    sentences += data_sentences(fit.problem)
+    if fit.priors:
+        priors = "; ".join(f"{name}: {text}" for name, text in fit.priors.items())
+        sentences.append(f"The priors were {priors.replace(' (default)', '')}.")
+    sentences += [f"We took {sampling_sentence(fit)}", *_checks(fit), _estimates_sentence(fit)]
+    return " ".join(sentences)
+
+
+def _checks(fit: "Fit") -> list[str]:
+    return [] if fit.route == "exact" else fit.diagnostics.sentences()
+
+
+def _estimates_sentence(fit: "Fit") -> str:
+    """A regression with slopes leaves out its intercepts, and gives ratios where it has them."""
+    has_slopes = any(name != "Intercept" for name in fit.problem.encoding.get("columns", []))
+    ratio = fit.problem.model.declaration.get("ratio") if has_slopes else None
+    table = fit.summary(ratios=bool(ratio), details=False)
+    if has_slopes:
+        table = table[[not name.endswith("Intercept") for name in table.index]]
+    estimates = [
+        f"{name} {number(row['50%'])} [{number(row['2.5%'])}, {number(row['97.5%'])}]"
+        for name, row in table.head(_MOST_NARRATED).iterrows()
+    ]
+    if len(table) > _MOST_NARRATED:
+        estimates.append("the rest are in the table")
+    return (
+        f"Posterior medians of the {ratio or 'parameter'}s, with 95% credible intervals, were: "
+        f"{'; '.join(estimates)}."
+    )
+
+
+def record(fit: "Fit") -> dict[str, Any]:
+    problem, seen = fit.problem, fit.problem.observations
+    return {
+        "model": problem.model.name,
+        "formula": problem.request.formula,
+        "observations": seen.count if seen else None,
+        "notes": problem.notes + problem.cautions,
+        "priors": fit.priors,
+        "summary": fit.summary(),
+        "diagnostics": {**asdict(fit.diagnostics), "problems": fit.diagnostics.problems},
+        "route": fit.route,
+        "engine": fit.posterior.engine_name,
+        **asdict(fit.settings),
+    }
+
+
+def _plural(count: int, noun: str) -> str:
+    if count != 1:
+        noun += "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}"

@@ -1,0 +1,160 @@
+"""Saving a fit as one netCDF file, and reading it back without running anything from it.
+
+ArviZ's groups come first. The group "bayeszoo" holds the rest: a JSON document, the arrays that it
+refers to, and a checksum of both.
+"""
+
+import hashlib
+import json
+import os
+import warnings
+from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import bayeszoo
+from bayeszoo.engines.protocol import Chains
+from bayeszoo.errors import DataError
+from bayeszoo.fits.fit import Fit
+from bayeszoo.inference.draws import Posterior
+from bayeszoo.inference.sampling.diagnostics import Diagnostics
+from bayeszoo.inference.sampling.settings import Settings
+from bayeszoo.problems.catalog import Model
+from bayeszoo.problems.problem import Observations, Output, Problem, Request
+from bayeszoo.support.arrays import Array
+from bayeszoo.support.atomic import replacing
+
+FORMAT = 1
+_GROUP = "bayeszoo"
+# The only classes that a file can ask for. They hold data and nothing else.
+_CLASSES = (Problem, Model, Request, Output, Observations, Settings, Posterior, Chains, Diagnostics)
+# The pointwise log likelihood is stored for ArviZ up to this many values. bayeszoo recomputes it.
+_MOST_POINTWISE = 5_000_000
+
+
+def save_fit(fit: Fit, path: str | os.PathLike[str]) -> Path:
+    import xarray as xr
+
+    # The user's folders are no part of a fit that they may pass on.
+    origins = tuple((Path(file).name, line) for file, line in fit.problem.model.origins)
+    problem = replace(fit.problem, model=replace(fit.problem.model, origins=origins))
+    arrays: dict[str, Array] = {}
+    packed = _pack([problem, fit.settings, fit.posterior.portable()], arrays)
+    arrays["document"] = np.frombuffer(json.dumps(packed).encode(), dtype=np.uint8)
+    tree = fit.full_tree(_MOST_POINTWISE)
+    about = {"format": FORMAT, "version": bayeszoo.__version__, "sha256": _checksum(arrays)}
+    tree[_GROUP] = xr.Dataset(
+        {name: (f"{name}_size", a) for name, a in arrays.items()}, attrs=about
+    )
+    # HDF5 cannot recover from a full disk, so the file is made in memory and then written plainly.
+    content = tree.to_netcdf(engine="h5netcdf")
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+    return Path(path)
+
+
+def load_fit(path: str | os.PathLike[str]) -> Fit:
+    """A fit that `Fit.save` wrote. It needs neither the data nor the model's files."""
+    about, arrays = _read(Path(path).expanduser())
+    if about["format"] > FORMAT:
+        raise DataError(
+            f"{path} was saved by bayeszoo {about.get('version')} in format {about['format']}, and "
+            f"this version reads up to format {FORMAT}. Upgrade bayeszoo."
+        )
+    try:
+        if _checksum(arrays) != about["sha256"]:
+            raise ValueError("its checksum is wrong")
+        problem, settings, posterior = _unpack(json.loads(arrays["document"].tobytes()), arrays)
+    except (KeyError, TypeError, ValueError) as error:
+        raise _damaged(path, error) from None
+    # Either engine reads the draws, so the one that made them need not be installed.
+    return Fit(
+        replace(problem, request=replace(problem.request, engine="auto")), settings, posterior
+    )
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+    import xarray as xr
+
+    if not path.is_file():
+        raise DataError(f"There is no file {str(path)!r}. Give the path of a saved fit.")
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            xr.open_dataset(path, group=_GROUP, engine="h5netcdf", decode_cf=False) as stored,
+        ):
+            about = {**stored.attrs, "format": int(stored.attrs["format"])}
+            return about, {str(name): values.to_numpy() for name, values in stored.items()}
+    except Exception as error:  # HDF5 reports damage under many exception types
+        raise _damaged(path, error) from None
+
+
+def _damaged(path: object, error: Exception) -> DataError:
+    return DataError(
+        f"{path} is damaged, or is not a fit saved by bayeszoo ({str(error)[:120]}). "
+        "Restore it from a copy, or fit and save again."
+    )
+
+
+def _checksum(arrays: dict[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(np.ascontiguousarray(arrays[name]).data)
+    return digest.hexdigest()
+
+
+def _pack(value: Any, arrays: dict[str, Array]) -> Any:
+    """JSON for `value`: a plain value, or [tag, contents...]. Its arrays move into `arrays`."""
+    if is_dataclass(value):
+        parts = {field.name: _pack(getattr(value, field.name), arrays) for field in fields(value)}
+        return [type(value).__name__, parts]
+    if isinstance(value, pd.DataFrame):
+        columns = {str(name): value[name].array for name in value}
+        return ["frame", _pack(columns, arrays), _pack(value.index, arrays)]
+    if isinstance(value, pd.Categorical):
+        codes, levels = _pack(value.codes, arrays), _pack(value.categories, arrays)
+        return ["factor", codes, levels, bool(value.ordered)]
+    if isinstance(value, np.ndarray | pd.Index | pd.Series | pd.api.extensions.ExtensionArray):
+        return _pack_array(np.asarray(value), arrays)
+    if isinstance(value, dict):
+        return ["dict", {str(key): _pack(item, arrays) for key, item in value.items()}]
+    if isinstance(value, list | tuple | range):
+        return ["list", *(_pack(item, arrays) for item in value)]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _pack_array(values: Array, arrays: dict[str, Array]) -> Any:
+    if values.dtype.kind not in "biuf":
+        return _pack(values.tolist(), arrays)
+    name = f"array_{len(arrays)}" if values.size else None
+    if name:
+        arrays[name] = values.ravel().astype(np.uint8) if values.dtype == bool else values.ravel()
+    return ["array", name, values.dtype.name, values.shape]
+
+
+def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
+    if not isinstance(packed, list):
+        return packed
+    tag, *parts = packed
+    if tag == "array":
+        name, dtype, shape = parts
+        return (arrays[name] if name else np.empty(0)).astype(dtype).reshape(shape)
+    if isinstance(parts[0] if parts else None, dict):
+        named = {key: _unpack(item, arrays) for key, item in parts[0].items()}
+        return (
+            named
+            if tag == "dict"
+            else ({c.__name__: c for c in _CLASSES} | {"Health": Diagnostics})[tag](
+                **{k.replace("health", "diagnostics"): v for k, v in named.items()}
+            )
+        )
+    items = [_unpack(part, arrays) for part in parts]
+    if tag == "frame":
+        return pd.DataFrame(items[0], index=pd.Index(items[1], tupleize_cols=False))
+    if tag == "factor":
+        return pd.Categorical.from_codes(*items)
+    return items

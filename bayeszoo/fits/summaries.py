@@ -1,0 +1,79 @@
+"""Tables of posterior draws, and the same draws as an ArviZ DataTree."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.errors import require_choice
+from bayeszoo.inference.conjugate.closed_form import Marginal
+from bayeszoo.numerics.convergence import convergence
+from bayeszoo.problems.problem import Output
+from bayeszoo.support.arrays import Floats
+from bayeszoo.support.validation import interval_points
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+INTERVALS = ("equal", "hdi")
+
+
+def describe(
+    draws: Floats,
+    labels: Sequence[Any],
+    level: float = 0.95,
+    interval: str = "equal",
+    exact: Mapping[str, Marginal] | None = None,
+) -> pd.DataFrame:
+    """Mean, sd, interval and median of each column of `draws`, from `exact` where that has them."""
+    require_choice("interval", interval, INTERVALS)
+    points = np.array(interval_points(level))
+    table = np.vstack([draws.mean(axis=0), draws.std(axis=0, ddof=1), quantiles(draws, points)]).T
+    for row, label in zip(table, labels, strict=True) if exact else ():
+        if exact and label in exact:
+            row[:] = exact[label].mean, exact[label].sd, *exact[label].quantiles(points)
+    names = [f"{100 * point:.4g}%" for point in points]
+    if interval == "hdi":
+        from arviz_stats.base import array_stats
+
+        table[:, [2, 4]] = array_stats.hdi(draws.T, prob=level, axis=-1)
+        names = ["hdi_lower", names[1], "hdi_upper"]
+    return pd.DataFrame(table, pd.Index(labels), ["mean", "sd", *names])
+
+
+def quantiles(draws: Floats, points: Floats) -> Floats:
+    """As np.quantile along the first axis. Sorting contiguous rows is several times faster."""
+    ordered = np.sort(np.ascontiguousarray(draws.T), axis=1)
+    position = points * (len(draws) - 1)
+    below, above = (
+        ordered[:, np.floor(position).astype(int)],
+        ordered[:, np.ceil(position).astype(int)],
+    )
+    return np.asarray(below + (above - below) * (position % 1)).T
+
+
+def with_diagnostics(table: pd.DataFrame, draws: Floats, chains: int) -> pd.DataFrame:
+    found = convergence(draws.reshape(chains, -1, draws.shape[1]))
+    values = np.column_stack([table.to_numpy(), found.ess_bulk, found.ess_tail, found.r_hat])
+    return pd.DataFrame(values, table.index, [*table.columns, "ess_bulk", "ess_tail", "r_hat"])
+
+
+def data_tree(
+    outputs: Sequence[Output], values: Mapping[str, Floats], chains: int, **groups: Any
+) -> "DataTree":
+    """The posterior with labelled dimensions, and further groups of (chain, draw, ...) arrays."""
+    from arviz_base import from_dict
+
+    posterior = {
+        one.variable: values[one.variable].reshape(chains, -1, *map(len, one.dims.values()))
+        for one in outputs
+    }
+    dims = {one.variable: list(one.dims) for one in outputs}
+    tree: DataTree = from_dict(
+        {"posterior": posterior, **{name: group for name, group in groups.items() if group}},
+        coords={dim: labels for one in outputs for dim, labels in one.dims.items()},
+        dims={"y": ["observation"], **dims},
+        sample_dims=["chain", "draw"],
+    )
+    return tree

@@ -1,0 +1,1 @@
+"""R-style formulas, and the design matrices that they describe."""

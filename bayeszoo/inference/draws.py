@@ -1,0 +1,110 @@
+"""Drawing from a problem's posterior, and reading the outputs off the draws."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bayeszoo.engines.protocol import Chains, Engine, Variables
+from bayeszoo.errors import PriorError, listing
+from bayeszoo.inference.conjugate import closed_form
+from bayeszoo.inference.modes import geometry_of
+from bayeszoo.inference.sampling import Settings, sample_checked
+from bayeszoo.inference.sampling.approximation import MOST_DENSE
+from bayeszoo.inference.sampling.diagnostics import Diagnostics
+from bayeszoo.numerics.additive import additive_values
+from bayeszoo.numerics.curvature import find_mode
+from bayeszoo.problems.problem import Problem
+from bayeszoo.support.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A sampler's draws."""
+
+    chains: Chains
+    values: Variables  # each shaped (all draws, *declared shape)
+    engine_name: str
+    diagnostics: Diagnostics | None = None
+    # Kept only to save building it again. Engines cannot be pickled.
+    engine: Engine | None = field(default=None, repr=False)
+
+    @property
+    def route(self) -> str:
+        return self.chains.route
+
+    @property
+    def points(self) -> Floats:
+        """The unconstrained draws, chain after chain."""
+        return self.chains.points.reshape(-1, self.chains.points.shape[2])
+
+    def portable(self) -> "Posterior":
+        return Posterior(self.chains, self.values, self.engine_name, self.diagnostics)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Posterior, (self.chains, self.values, self.engine_name, self.diagnostics)
+
+
+class ExactPosterior(Posterior):
+    """Draws from a closed form. Stan is not needed until something asks for the points."""
+
+    route = "exact"
+
+    def __init__(self, problem: Problem, settings: Settings, drawn: Variables) -> None:
+        self._problem, self._chain_count, self._drawn = problem, settings.chains, drawn
+        names = [output.variable for output in problem.outputs]
+        if drawn.keys() >= set(names):
+            values = {name: drawn[name] for name in names}
+        else:
+            values = outputs_at(problem, self._prior, self.points)
+        engine_name = problem.request.engine.replace("auto", "embedded")
+        vars(self).update(values=values, engine_name=engine_name, diagnostics=None, engine=None)
+
+    @cached_property
+    def _prior(self) -> Engine:
+        return self._problem.prior()
+
+    @cached_property
+    def chains(self) -> Chains:
+        points = self._prior.unconstrain(self._drawn)
+        return Chains(points.reshape(self._chain_count, -1, points.shape[1]), route=self.route)
+
+
+def draw_posterior(problem: Problem, settings: Settings) -> Posterior:
+    if settings.method == "auto" and (exact := closed_form(problem)):
+        settings.require_room(sum(len(output.labels) for output in problem.outputs))
+        drawn = exact.draw(settings.chains * settings.draws, np.random.default_rng(settings.seed))
+        return ExactPosterior(problem, settings, drawn)
+    engine = problem.posterior()
+    start = problem.start_for(engine)
+    if problem.improper:
+        _require_proper_posterior(problem, engine, start)
+    chains, diagnostics = sample_checked(engine, settings, geometry_of(problem, engine, start))
+    points = chains.points.reshape(-1, engine.dim)
+    values = (
+        outputs_at(problem, engine, points)
+        if problem.rows
+        else engine.generate(points, settings.seed)
+    )
+    return Posterior(chains, values, engine.name, diagnostics, engine)
+
+
+def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
+    """The reported variables at each point."""
+    names = [output.variable for output in problem.outputs]
+
+    def generate(at: Floats) -> Variables:
+        found = engine.generate(at, wanted=names)
+        return {name: found[name] for name in names}
+
+    # Group effects are never additive, and a user's program could bend anywhere.
+    worth_trying = problem.model.bundled and not problem.constants.get("G")
+    return (worth_trying and additive_values(generate, points)) or generate(points)
+
+
+def _require_proper_posterior(problem: Problem, engine: Engine, start: Floats) -> None:
+    if engine.dim <= MOST_DENSE and not find_mode(engine.gradient, start).converged:
+        raise PriorError(
+            f"These data do not pin down the posterior under the improper prior on "
+            f"{listing(problem.improper)}. State a proper prior, or leave the default."
+        )

@@ -1,0 +1,1 @@
+"""Prior distributions, and which parameter each belongs to."""

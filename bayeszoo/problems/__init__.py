@@ -1,0 +1,1 @@
+"""From a model, a data frame and a formula to Stan data."""

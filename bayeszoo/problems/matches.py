@@ -1,0 +1,214 @@
+"""Paired comparisons: one row a match between two named players."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeszoo.errors import BayesZooError, DataError, FormulaError, PriorError, listing
+from bayeszoo.formulas.evaluation import Evaluator
+from bayeszoo.formulas.formula import Formula, parse_formula
+from bayeszoo.priors.book import PriorBook
+from bayeszoo.priors.book import encode as encode_priors
+from bayeszoo.priors.distributions import read_prior
+from bayeszoo.problems.catalog import Model
+from bayeszoo.problems.match_results import first_scores, player_numbers, players_in
+from bayeszoo.problems.problem import NewRows, Observations, Output, Problem, Request
+from bayeszoo.problems.sample_priors import Parameter, element_names, scalar
+from bayeszoo.problems.selection import Selection, collapse, fingerprint, named_columns, select
+from bayeszoo.problems.shapes import frame_of
+from bayeszoo.reading.cells import place
+from bayeszoo.support.arrays import Array, Floats
+
+MOST_PLAYERS = 10_000
+_MOST_PRINTED = 40
+_MOST_MAXIMISED = 200  # Newton's method on more players would hold up every comparison
+_MATCH_INFORMATION = 0.2  # p (1 - p) in a usual match
+_FORMS = (
+    '"winner ~ home + away", "cbind(home_score, away_score) ~ home + away" or "~ winner + loser"'
+)
+
+
+def options(model: Model) -> tuple[str, ...]:
+    return ("weights", "home", "ties")
+
+
+def columns(model: Model, frame: pd.DataFrame, request: Request) -> list[str]:
+    formula = _formula(request.formula, frame.columns)
+    return [*formula.columns(), *named_columns(request.options, "weights")]
+
+
+def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
+    formula = _formula(request.formula, frame.columns)
+    sides = formula.columns(with_response=False)
+    chosen = _select(frame, formula, request.options)
+    players = players_in([chosen.distinct[name] for name in sides])
+    if len(players) > MOST_PLAYERS:
+        raise DataError(f"The data name {len(players):,} players; the limit is {MOST_PLAYERS:,}.")
+    rows, seen = _matches(formula, chosen, players)
+    home, ties = _switch(request, "home", False), _switch(request, "ties", rows["tied"].any())
+    if home and formula.response is None:
+        raise FormulaError('With home=True, name the home player first: "winner ~ home + away".')
+    book = PriorBook(_with_scale_key(request.priors))
+    used = {"scale": True, "home": home, "tie": ties}
+    parameters = [
+        scalar(name, entry, [], book, {})
+        if used[name]
+        else Parameter({f"{name}_prior": encode_priors([])}, None, 0)
+        for name, entry in model.declaration["priors"].items()
+    ]
+    games = sum(np.bincount(rows[k] - 1, rows["weight"], len(players)) for k in ("winner", "loser"))
+    constants = {key: value for one in parameters for key, value in one.data.items()}
+    constants |= {"P": len(players), "information": _MATCH_INFORMATION * games, "sum_to_zero": 0}
+    league, many = _leagues(rows, len(players)), len(players) > _MOST_PRINTED
+    ability = Output("ability", element_names("ability", players), {"player": players}, many)
+    count = len(players) - max(league) + home + ties
+    return Problem(
+        model,
+        request,
+        constants | {"homes": int(home), "ties": int(ties)},
+        _with_categories(rows, ties),
+        [ability, *(one.output for one in parameters if one.output)],
+        seen,
+        chosen.frame,
+        {"ability": "normal(0, scale)"} | book.described,
+        book.improper,
+        book.unused(),
+        notes=[f"{len(players):,} players. A win is one for {sides[0]!r} over {sides[1]!r}."],
+        cautions=chosen.cautions + _league_cautions(players, league),
+        encoding={
+            "header": [str(name) for name in frame.columns],
+            "predictors": sides,
+            "players": players,
+            "league": league,
+            "tested": {name: [0] for name in ("scale_prior", "scale_constant", "home_prior")},
+        },
+        categories=["win", "tie", "loss"] if ties else ["win", "loss"],
+        parameter_count=count if len(players) <= _MOST_MAXIMISED else None,
+        one_mode=True,
+        light_tails=bool(constants["scale_known"]),
+    )
+
+
+def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
+    encoding, asked = problem.encoding, problem.request.options
+    formula = _formula(problem.request.formula, encoding["header"])
+    formula = formula if scored else replace(formula, response=None)
+    chosen = _select(frame, formula, asked if scored and asked.get("weights") in frame else {})
+    rows, seen = _matches(formula, chosen, encoding["players"])
+    league = np.array(encoding["league"])
+    across = int((league[rows["winner"] - 1] != league[rows["loser"] - 1])[seen.row_of].sum())
+    caution = f"{across:,} of these matches are across unconnected leagues, and so prior-only."
+    other = replace(
+        problem,
+        rows=_with_categories(rows, problem.constants["ties"]),
+        observations=seen,
+        cautions=[*chosen.cautions, caution] if across else chosen.cautions,
+    )
+    return NewRows(other)
+
+
+def identified(problem: Problem) -> Problem:
+    """For maximum likelihood, which can find neither the abilities' mean nor their prior scale."""
+    request = replace(problem.request, priors={"scale": "constant(1)"})
+    fixed = prepare(problem.model, frame_of(problem), request)
+    return replace(fixed, constants=fixed.constants | {"sum_to_zero": 1})
+
+
+def _formula(text: str | None, header: Any) -> Formula:
+    if text is None and {"winner", "loser"} <= set(header):
+        text = "~ winner + loser"
+    formula = None if text is None else parse_formula(text, header)
+    if formula is None or not (
+        [len(term) for term in formula.fixed.terms] == [1, 1]
+        and [part.is_column for part in formula.predictors] == [True, True]
+    ):
+        raise FormulaError(f"Name the columns of the two players, as in {_FORMS}.")
+    return formula
+
+
+def _select(frame: pd.DataFrame, formula: Formula, given: Mapping[str, Any]) -> Selection:
+    labels = [part.name for part in (formula.response, *formula.predictors) if part]
+    return select(
+        frame, formula.columns(), next(iter(named_columns(given, "weights")), None), labels
+    )
+
+
+def _matches(
+    formula: Formula, chosen: Selection, players: list[str]
+) -> tuple[dict[str, Array], Observations]:
+    """The distinct matches, each turned so that its winner comes first."""
+    sides = [chosen.distinct[name] for name in formula.columns(with_response=False)]
+    first, second = (player_numbers(side, players) for side in sides)
+    if (first == second).any():
+        raise DataError(
+            f"{place(sides[0], first == second)}, who is also the opponent. Correct it."
+        )
+    score: Floats = np.ones(len(first))
+    if formula.response:
+        evaluator = Evaluator(chosen.distinct, chosen.weight, {})
+        score = first_scores(formula.response, evaluator, first, second, players)
+    row_of, kept = collapse([first, second, score], len(score))
+    first, second, lost, tied = first[kept], second[kept], score[kept] == 0, score[kept] == 0.5
+    rows = {
+        "weight": np.bincount(row_of, chosen.weight),
+        "winner": np.where(lost, second, first) + 1,
+        "loser": np.where(lost, first, second) + 1,
+        "side": 1 - 2.0 * lost,
+        "tied": tied.astype(float),
+    }
+    # By the winner's name, so that every way of writing the same results can be compared.
+    names = fingerprint(pd.Series(players, dtype="category"))
+    seen = chosen.observations("winner", np.where(tied, -0.5, names[rows["winner"] - 1]), "match")
+    return rows, replace(seen, row_of=row_of[seen.row_of])
+
+
+def _with_categories(rows: dict[str, Array], ties: bool) -> dict[str, Array]:
+    """Add the result as y_rep numbers it."""
+    if rows["tied"].any() and not ties:
+        raise DataError("Some matches are tied. Fit with ties=True, or drop those rows.")
+    return rows | {"y": np.where(rows["side"] < 0, 2 + ties, 1 + rows["tied"]).astype(int)}
+
+
+def _switch(request: Request, name: str, default: Any) -> bool:
+    value = request.options.get(name, default)
+    if not isinstance(value, bool | np.bool_):
+        raise BayesZooError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def _with_scale_key(stated: Mapping[str, str]) -> dict[str, str]:
+    """The priors, with "sd" and "ability" turned into what they say of the scale."""
+    priors = dict(stated)
+    keys = [key for key in ("scale", "scale^2", "sd", "ability") if key in priors]
+    if len(keys) > 1:
+        raise PriorError(f"The priors on {listing(keys)} all set the abilities' scale. Keep one.")
+    if "sd" in priors:
+        priors["scale"] = priors.pop("sd")
+    if "ability" in priors:
+        prior = read_prior(priors.pop("ability"))
+        if prior.name != "normal" or prior.truncated or prior.arguments[0]:
+            raise PriorError(f"The prior on ability must be normal(0, s), not {prior}.")
+        priors["scale"] = f"constant({prior.arguments[1]})"
+    return priors
+
+
+def _leagues(rows: Mapping[str, Array], count: int) -> list[int]:
+    """For each player, the number from 1 of the set of players that matches connect them to."""
+    from scipy.sparse import coo_array, csgraph
+
+    met = coo_array((rows["weight"], (rows["winner"] - 1, rows["loser"] - 1)), (count, count))
+    return [int(at) + 1 for at in csgraph.connected_components(met, directed=False)[1]]
+
+
+def _league_cautions(players: list[str], league: list[int]) -> list[str]:
+    members = pd.Series(players).groupby(np.array(league))
+    if len(members) == 1:
+        return []
+    shown = listing((f"[{listing(names, 6)}]" for _, names in members), 6)
+    return [
+        f"The players fall into {len(members):,} leagues with no match between them: {shown}. "
+        "Comparisons across these components are prior-only."
+    ]

@@ -1,0 +1,1 @@
+"""Regressions: an outcome, and predictors made of terms."""

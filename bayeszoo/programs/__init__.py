@@ -1,1 +1,0 @@
-"""Reading, checking and rewriting Stan programs."""

@@ -1,0 +1,1 @@
+"""Two-way tables, whatever form they arrive in."""

@@ -1,9 +1,0 @@
-"""Where the bundled models and data are, in a wheel and in a checkout."""
-
-from pathlib import Path
-
-_PACKAGE = Path(__file__).parent
-_ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
-
-MODELS = _ROOT / "models"
-DATA = _ROOT / "data"

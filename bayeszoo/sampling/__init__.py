@@ -1,6 +1,0 @@
-"""From a program bound to its data to checked posterior draws."""
-
-from bayeszoo.sampling.routes import sample, sample_checked
-from bayeszoo.sampling.settings import Geometry, Settings
-
-__all__ = ["Geometry", "Settings", "sample", "sample_checked"]

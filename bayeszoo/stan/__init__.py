@@ -1,0 +1,1 @@
+"""Reading and rewriting the text of Stan programs."""
