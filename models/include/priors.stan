@@ -38,3 +38,11 @@ real priors_lpdf(vector x, matrix prior) {
   }
   return lp;
 }
+
+vector lower_bounds(matrix prior) {
+  return prior[:, 5];
+}
+
+vector upper_bounds(matrix prior) {
+  return prior[:, 6];
+}
