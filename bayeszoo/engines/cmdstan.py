@@ -50,6 +50,10 @@ class CmdStanEngine:
         if not self.dim:
             self._json = files.data_json(data, spare=1)
 
+    @property
+    def layout(self) -> Mapping[str, slice]:
+        return self._transforms.layout if self.dim else {}
+
     def log_density(self, points: Floats) -> Floats:
         return self.gradient(points)[0]
 

@@ -41,6 +41,7 @@ class Transforms:
                 "The parameters block needs something that the embedded engine lacks. Pass its "
                 f"sizes and bounds as data, or choose other types. ({error})"
             ) from None
+        self.layout = self._engine.layout
 
     def constrain(self, points: Floats) -> Variables:
         variables = self._engine.constrain(points)

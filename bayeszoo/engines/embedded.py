@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from functools import cached_property, lru_cache
+from itertools import pairwise, starmap
 from typing import Any
 
 import bridgestan
@@ -42,7 +43,14 @@ class EmbeddedEngine:
         ).decode()
         # Random numbers stay out of the fitting run, where an error in them would spoil a draw.
         self._fitting_source = without_blocks(source, "generated quantities")
-        self.dim: int = (self._outputs if outputs_first else self._density).param_unc_num()
+        self._first = self._outputs if outputs_first else self._density
+        self.dim: int = self._first.param_unc_num()
+
+    @cached_property
+    def layout(self) -> Mapping[str, slice]:
+        names = self._first.param_unc_names() if self.dim else []
+        stops = {name.partition(".")[0]: stop for stop, name in enumerate(names, start=1)}
+        return dict(zip(stops, starmap(slice, pairwise((0, *stops.values()))), strict=True))
 
     def log_density(self, points: Floats) -> Floats:
         return self._evaluate("bs_log_density", self._checked(points))
@@ -58,7 +66,7 @@ class EmbeddedEngine:
     def unconstrain(self, parameters: Mapping[str, Floats]) -> Floats:
         columns = [
             np.reshape(parameters[name], (-1, math.prod(shape)))[:, np.argsort(order)]
-            for name, (shape, _, order) in _layout(self._density, False).items()
+            for name, (shape, _, order) in _columns(self._density, False).items()
         ]
         values = np.ascontiguousarray(np.hstack(columns), dtype=float)
         points = np.empty((len(values), self.dim))
@@ -103,7 +111,7 @@ class EmbeddedEngine:
         model = self._build(
             append_to_block(source, "generated quantities", f"real {_SENTINEL} = 1;")
         )
-        if _SENTINEL not in _layout(model, True):
+        if _SENTINEL not in _columns(model, True):
             raise UnsupportedError(
                 "The embedded engine lacks a function that the generated quantities call. "
                 + _GET_CMDSTAN
@@ -152,7 +160,7 @@ class EmbeddedEngine:
         values[failed] = np.nan
         return {
             name: _arranged(values[:, start : start + len(order)], order).reshape(-1, *shape)
-            for name, (shape, start, order) in _layout(model, everything).items()
+            for name, (shape, start, order) in _columns(model, everything).items()
         }
 
 
@@ -168,9 +176,9 @@ def compile_program(source: str) -> str:
         raise ModelError(str(error).strip()) from None
 
 
-def _layout(model: Any, everything: bool) -> dict[str, tuple[tuple[int, ...], int, Any]]:
+def _columns(model: Any, everything: bool) -> dict[str, tuple[tuple[int, ...], int, Any]]:
     """Each variable's shape, its first column, and its columns in row-major order."""
-    known = model.__dict__.setdefault("layouts", {})
+    known = model.__dict__.setdefault("columns", {})
     if everything not in known:
         last: dict[str, tuple[str, int]] = {}
         names = model.param_names(include_tp=everything, include_gq=everything)

@@ -63,6 +63,10 @@ class Engine(Protocol):
     name: str
     dim: int
 
+    @property
+    def layout(self) -> Mapping[str, slice]:
+        """Each parameter's slice of a point, in order. Those with no free value are left out."""
+
     def log_density(self, points: Floats) -> Floats:
         """The program's target with the Jacobian, and -inf where it rejects a point."""
 

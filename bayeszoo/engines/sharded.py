@@ -22,6 +22,10 @@ class ShardedEngine:
         self._prior, self._shards, self._whole = prior, shards, whole
         self.name, self.dim = prior.name, prior.dim
 
+    @property
+    def layout(self) -> Mapping[str, slice]:
+        return self._prior.layout
+
     def log_density(self, points: Floats) -> Floats:
         return self._total(lambda engine: engine.log_density(points)[:, None])[:, 0]
 
