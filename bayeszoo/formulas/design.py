@@ -112,7 +112,9 @@ def _columns(
     # A lone level keeps its column, which is then dropped by name as constant.
     if not reduced or len(marks) == 1:
         return marks
-    if coding == "treatment":
+    if (part.coding or coding) == "treatment":
         return dict(list(marks.items())[1:])
+    if coding != "sum":  # Among factors that are compared with a baseline, this one stands out.
+        marks = {f"{part.name}[S.{x}]": value.codes == at for at, x in enumerate(value.levels)}
     _, last = marks.popitem()
     return {name: mark.astype(np.int8) - last for name, mark in marks.items()}

@@ -74,7 +74,7 @@ class Evaluator:
 
     def _node(self, node: ast.expr, expression: Expression) -> Any:
         if isinstance(node, ast.Constant):
-            return node.value if isinstance(node.value, str) else np.float64(node.value)  # type: ignore[arg-type]
+            return node.value if isinstance(node.value, str | bool) else np.float64(node.value)  # type: ignore[arg-type]
         if isinstance(node, ast.Name):
             return self.columns[expression.columns[int(node.id[1:])]]
         if isinstance(node, ast.Call):
@@ -104,11 +104,13 @@ class Evaluator:
         if function == "cbind":
             return np.column_stack([_as_numbers(column) for column in (x, *rest)])
         if function == "poly":
-            return self._polynomial(key, self._standardised(key, x, True), *rest, **named)
+            return self._polynomial(key, x, *rest, **named)
+        if function == "scale":
+            return self._standardised(key, x, *rest, **named)
         if rest or named:
             raise TypeError
-        if function in ("center", "scale"):
-            return self._standardised(key, x, function == "scale")
+        if function == "center":
+            return self._standardised(key, x, scale=False)
         return ELEMENTWISE[function](_as_numbers(x))
 
     def _with_baseline(self, x: Any, ref: Any = None) -> pd.Series:
@@ -116,25 +118,34 @@ class Evaluator:
         if ref is None or "fitted" in self.state:
             return column
         levels = column.cat.categories.tolist()
+        if isinstance(ref, pd.Series):
+            raise FormulaError(f'Put the baseline in quotes: C({column.name}, ref="{ref.name}").')
         first = levels.pop(level_position(ref, levels, column.name))
         return column.cat.reorder_categories([first, *levels])
 
-    def _standardised(self, key: str, x: Any, scaled: bool) -> Floats:
+    def _standardised(
+        self, key: str, x: Any, center: float | bool = True, scale: float | bool = True
+    ) -> Floats:
+        """As R's scale: each of the two is a switch, or the number to use."""
         values = _as_numbers(x)
         if key not in self.state:
-            mean = float(np.average(values, weights=self.weight))
+            mean = np.average(values, 0, self.weight) if center is True else np.float64(center)
             variance = self.weight @ (values - mean) ** 2 / max(self.weight.sum() - 1, 1)
-            self.state[key] = [mean, float(np.sqrt(variance)) or 1.0]
-        mean, sd = self.state[key]
-        return np.asarray((values - mean) / (sd if scaled else 1))
+            self.state[key] = [mean.tolist(), np.where(variance, np.sqrt(variance), 1).tolist()]
+        mean, sd = map(np.asarray, self.state[key])
+        divisor = sd if scale is True else 1 if scale is False else float(scale)
+        return np.asarray((values - mean) / divisor)
 
-    def _polynomial(self, key: str, x: Floats, degree: float = 1) -> Floats:
-        """Orthonormal polynomials, as R's poly gives."""
+    def _polynomial(self, key: str, x: Any, degree: float = 1, *, raw: bool = False) -> Floats:
+        """Orthonormal polynomials or plain powers, as R's poly gives."""
         if degree not in range(1, MOST_DEGREE + 1):
             raise FormulaError(
                 f"The degree in poly() must be a whole number from 1 to {MOST_DEGREE}."
             )
+        x = _as_numbers(x) if raw else self._standardised(key, x)
         powers = np.vander(x, int(degree) + 1, increasing=True)
+        if raw:
+            return powers[:, 1:]
         if f"{key} basis" not in self.state:
             if len(np.unique(x)) <= degree:
                 raise FormulaError(

@@ -17,6 +17,7 @@ _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = re.compile(rf"""{_NAME}|{_NUMBER}|"[^"]*"|'[^']*'|\*\*|\|\||[<>=!]=|\S""")
 ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
+    "round": np.rint,
     "I": np.asarray,
     "offset": np.asarray,
 }
@@ -37,9 +38,17 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.NotEq: operator.ne,
 }
 _FROM_R = {
-    "relevel": 'Write C(x, ref="level").',
+    **dict.fromkeys(("relevel", "Treatment", "contr.treatment"), 'Write C(x, ref="level").'),
     **dict.fromkeys(("as.factor", "ordered"), "Write C(x)."),
+    **dict.fromkeys(("Sum", "contr.sum"), "For sum coding, write C(x, Sum)."),
+    "trials": 'Write "successes | trials(n) ~ x".',
+    "weights": 'Name the column with weights="w" (--weights w).',
 }
+_CODINGS = {
+    **dict.fromkeys(("Sum", "sum", "contr.sum"), "sum"),
+    **dict.fromkeys(("Treatment", "treatment", "contr.treatment"), "treatment"),
+}
+_SWITCHES = {**dict.fromkeys(("T", "True"), "TRUE"), **dict.fromkeys(("F", "False"), "FALSE")}
 _SYNTAX = (
     ast.BoolOp,
     ast.And,
@@ -91,17 +100,25 @@ class Expression:
     text: str
     columns: tuple[str, ...] = field(compare=False)
     tree: ast.expr = field(compare=False)  # in which column i is the name c<i>
+    coding: str | None = field(default=None, compare=False)  # as C(f, Sum) asks for
 
     @classmethod
     def of(cls, tokens: Sequence[str], needs_column: bool = True) -> "Expression":
         columns: list[str] = []
         code = []
-        for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
+        coded = (
+            len(tokens) > 5 and tokens[0] in FACTOR_FUNCTIONS and list(tokens[-3::2]) == [",", ")"]
+        )
+        coding = _CODINGS.get(tokens[-2]) if coded else None
+        read = [*tokens[:-3], ")"] if coding else tokens
+        for before, token, following in zip(["", *read], read, [*read[1:], ""], strict=False):
             if is_name(token) and following == "(" and token not in FUNCTIONS:
                 advice = _FROM_R.get(token) or suggest(token, FUNCTIONS, len(FUNCTIONS))
                 raise FormulaError(f"A formula cannot call {token}(). {advice}")
+            if before == "=":
+                token = _SWITCHES.get(token, token)
             if token in ("TRUE", "FALSE"):
-                token = str(int(token == "TRUE"))
+                token = token.title()
             elif is_name(token) and following not in ("(", "="):
                 columns.append(token.strip("`"))
                 token = f"c{len(columns) - 1}"
@@ -123,7 +140,8 @@ class Expression:
                 "and the listed functions; put column names that hold spaces or signs in "
                 "`backticks`."
             )
-        return cls(quoted(columns[0]) if isinstance(tree, ast.Name) else text, tuple(columns), tree)
+        text = quoted(columns[0]) if isinstance(tree, ast.Name) else text
+        return cls(text, tuple(columns), tree, coding)
 
     @property
     def function(self) -> str | None:

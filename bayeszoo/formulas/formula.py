@@ -74,10 +74,11 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     sides = split_tokens(tokens_of(_with_names_quoted(text, columns)), "~")
     if len(sides) != 2:
         raise FormulaError(f'The formula {text!r} needs one ~, as in "outcome ~ x + group".')
-    response = Expression.of(sides[0]) if sides[0] else None
+    response = _response(sides[0]) if sides[0] else None
     others = [name for name in columns if not (response and name in response.columns)]
     everything = ["(", *_joined(([quoted(name)] for name in others), "+"), ")"]
-    right = [item for token in sides[1] for item in (everything if token == "." else [token])]
+    meaning = {".": everything} | ({} if "Intercept" in columns else {"Intercept": ["1"]})
+    right = [item for token in sides[1] for item in meaning.get(token, [token])]
     fixed = []
     groups: list[GroupTerm] = []
     for summand in split_tokens(right, "+"):
@@ -101,6 +102,16 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         tuple(term[0] for term in offsets),
         tuple(dict.fromkeys(groups)),
     )
+
+
+def _response(tokens: list[str]) -> Expression:
+    """The outcome. brms's y | trials(n) is cbind(y, n - y)."""
+    outcome, *additions = split_tokens(tokens, "|")
+    added = additions[0] if len(additions) == 1 else []
+    if outcome and added[:2] == ["trials", "("] and _closing(added, 1) == len(added) - 1:
+        trials, y = (x if len(x) == 1 else ["(", *x, ")"] for x in (added[2:-1], outcome))
+        tokens = ["cbind", "(", *outcome, ",", *trials, "-", *y, ")"]
+    return Expression.of(tokens)
 
 
 def _with_names_quoted(text: str, columns: Sequence[str]) -> str:

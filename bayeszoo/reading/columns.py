@@ -80,6 +80,13 @@ def as_binary(series: pd.Series, success: object = None) -> tuple[Array, str]:
     if len(values.categories) > 2:
         values = values.remove_unused_categories()
     levels = values.categories.tolist()
+    shares = pd.to_numeric(pd.Series(levels), errors="coerce")
+    if success is None and shares.between(0, 1).all() and (shares % 1).any():
+        raise DataError(
+            f"Column {series.name!r} holds proportions, but the outcome must be two levels or a "
+            'count of successes. With n trials in each row, write "round('
+            f'{series.name} * n) | trials(n) ~ ..." and leave weights out.'
+        )
     if not 1 <= len(levels) <= 2:
         raise DataError(
             f"Column {series.name!r} must have two levels to be a binary outcome, but has "

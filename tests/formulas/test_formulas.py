@@ -41,6 +41,8 @@ def names(formula, rows=ROWS):
         ("poly(x, 2) + offset(z)", "Intercept; poly(x, 2)[1]; poly(x, 2)[2]"),
         (". - x - z", "Intercept; a[q]; class; birth weight; âge.mère"),
         ("I(x*365) + z + Birth Weight", "Intercept; I(x*365); z; Birth Weight"),
+        ("0 + Intercept + a", "Intercept; a[q]"),
+        ("C(class, Sum) + C(a, Treatment)", "Intercept; class[S.1]; class[S.2]; a[q]"),
         ("X + I(a == 'q')", "Intercept; X; I(a == 'q')"),
     ],
 )
@@ -60,8 +62,38 @@ def test_transforms_have_their_usual_values():
     np.testing.assert_allclose(design[:, 1:], np.column_stack(expected))
 
 
+@pytest.mark.parametrize(
+    ("right", "expected"),
+    [
+        ("poly(x, 2, raw=TRUE)", [ROWS.x, ROWS.x**2]),
+        ("poly(x, degree=2, raw=T)", [ROWS.x, ROWS.x**2]),
+        ("scale(x, scale=FALSE)", [ROWS.x - ROWS.x.mean()]),
+        ("scale(x, center=False)", [ROWS.x / np.sqrt((ROWS.x**2).sum() / 59)]),
+        ("scale(x, 1, 2)", [(ROWS.x - 1) / 2]),
+        ("scale(poly(x, 2, raw=TRUE))", [(v - v.mean()) / v.std() for v in (ROWS.x, ROWS.x**2)]),
+        ("z + C(class, contr.sum)", [ROWS.z, np.tile([1, 0, -1], 20), np.tile([0, 1, -1], 20)]),
+    ],
+)
+def test_the_arguments_of_r_and_patsy_have_their_meaning(right, expected):
+    design = prepare("logistic", ROWS, f"y ~ {right}").rows["X"]
+    np.testing.assert_allclose(design[:, 1:], np.column_stack(expected))
+
+
+@pytest.mark.parametrize("left", ["k | trials(n)", "round(p * n) | trials(n)"])
+def test_trials_may_be_named_as_in_brms(left):
+    doses = {"k": [1, 7, 9], "n": [10, 25, 12], "p": [0.1, 0.28, 0.75], "dose": [1, 2, 3]}
+    rows = prepare("logistic", doses, f"{left} ~ dose").rows
+    assert (rows["y"].tolist(), rows["trials"].tolist()) == (doses["k"], doses["n"])
+
+
+def test_a_proportion_with_weights_is_told_the_spelling():
+    doses = {"n": [10, 20], "p": [0.1, 0.35], "dose": [1, 2]}
+    with pytest.raises(bz.DataError, match=r"round\(p \* n\) \| trials\(n\)"):
+        bz.fit("logistic", doses, "p ~ dose", weights="n")
+
+
 def test_new_rows_keep_the_fitted_centres_and_levels():
-    fit = bz.fit("logistic", ROWS, "y ~ poly(x, 2) + scale(z) + C(class, 2) * a", seed=1)
+    fit = bz.fit("logistic", ROWS, "y ~ scale(poly(x, 2)) + scale(z) + C(class, 2) * a", seed=1)
     pd.testing.assert_frame_equal(fit.predict(ROWS.iloc[[7, 3]]), fit.predict().iloc[[7, 3]])
 
 
@@ -99,6 +131,8 @@ def test_a_formula_cannot_run_python(right, tmp_path):
         ("y ~ x | a", "group terms in brackets"),
         ("y ~ (1 | a", "does not close"),
         ("y ~ C(a, 'r')", "no level 'r'"),
+        ("y ~ C(a, Treatment('q'))", "ref="),
+        ("y | weights(x) ~ a", "weights="),
         ("y ~ C(x)", "one for each row"),
         ("y ~ " + "*".join(f"I(x + {k})" for k in range(30)), "too many interactions"),
         ("class ~ x", "two levels"),
