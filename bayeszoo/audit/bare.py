@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from bayeszoo.audit.slicing import Cut, Runner, cut_program
 from bayeszoo.audit.terms import target_of
 from bayeszoo.engines import bind, check_syntax
-from bayeszoo.engines.protocol import Variables
-from bayeszoo.errors import ModelError
+from bayeszoo.engines.protocol import Engine, Variables
+from bayeszoo.errors import BayesZooError, ModelError
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.problem import Observations, Output, Problem, Request
 from bayeszoo.problems.stan_data import check_data
-from bayeszoo.stan.constants import with_constants
+from bayeszoo.stan.constants import normalised_names, with_constants
 from bayeszoo.stan.declarations import declared
 
 # A summary prints the generated and transformed variables that are no longer than this.
@@ -34,6 +35,15 @@ def prepare_program(model: Model, data: object, request: Request) -> Problem:
     engine = bind(with_constants(model.source), clean, request.engine, generating=True)
     problem = Problem(model, replace(request, engine=engine.name), clean, {}, [])
     return replace(problem, observations=_observations(model.source, clean))
+
+
+def prior_engine(problem: Problem) -> Engine | None:
+    """A bare program without its likelihood, in the same coordinates. It may be improper."""
+    target = target_of(normalised_names(problem.model.source))
+    try:
+        return Runner(problem.data(), "embedded").bind(cut_program(target, Cut(target.prior)))
+    except BayesZooError:
+        return None
 
 
 def outputs_of(source: str, values: Variables) -> list[Output]:
