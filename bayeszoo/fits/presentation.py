@@ -1,0 +1,75 @@
+"""Which plots suit a fit, and what its report adds to the printed form."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeszoo.display import Section
+from bayeszoo.errors import BayesZooError
+
+if TYPE_CHECKING:
+    from bayeszoo.fits.fit import Fit
+
+_MOST_RATIOS = 60
+
+
+def plots(fit: "Fit") -> dict[str, str]:
+    problem = fit.problem
+    has_data = bool(problem.rows and problem.rows["weight"].any())  # Draws of a prior have none.
+    updated = has_data and not problem.improper
+    has_predictors = bool(problem.encoding.get("predictors")) and "state" in problem.encoding
+    candidates = {
+        "ranking": ("rankings.league_table", "players" in problem.encoding),
+        "posterior": ("parameters.posterior", True),
+        "forest": ("parameters.forest", True),
+        "trace": ("parameters.trace", True),
+        "prior_posterior": ("priors.prior_posterior", updated),
+        "effect": ("effects.effect", has_predictors),
+        "ppc": ("checks.ppc", _can_replicate(fit)),
+        "pareto_k": ("checks.pareto_k", has_data or "log_lik" in fit.posterior.values),
+        "sensitivity": ("sensitivity.of_fit", updated),
+    }
+    return {kind: drawer for kind, (drawer, suits) in candidates.items() if suits}
+
+
+def report_plots(fit: "Fit") -> dict[str, dict[str, Any]]:
+    estimates = "forest" if "columns" in fit.problem.encoding else "posterior"
+    wanted = ["ranking", estimates, "effect", "ppc", *([] if fit.route == "exact" else ["trace"])]
+    options = {"forest": {"ratios": bool(_ratios(fit))}}
+    return {kind: options.get(kind, {}) for kind in wanted if kind in fit.plots()}
+
+
+def report_sections(fit: "Fit") -> list[Section]:
+    sections = fit.sections()
+    after = [section.heading for section in sections].index("Posterior") + 1
+    sections[after:after] = _ratios(fit)
+    if not fit.problem.constants.get("prior_only") or not fit.problem.rows:
+        sections.append(_scores(fit))
+    return sections
+
+
+def _can_replicate(fit: "Fit") -> bool:
+    """A bare program needs a y_rep that matches the y in its data."""
+    if fit.problem.rows:
+        return "y" in fit.problem.rows and "y_rep" in fit.problem.model.source
+    simulated, observed = fit.posterior.values.get("y_rep"), fit.problem.constants.get("y")
+    return simulated is not None and observed is not None and simulated[0].size == np.size(observed)
+
+
+def _ratios(fit: "Fit") -> list[Section]:
+    ratio = fit.problem.model.declaration.get("ratio")
+    if not ratio or not set(fit.problem.encoding.get("columns", [])) - {"Intercept"}:
+        return []
+    table = fit.summary(ratios=True).iloc[:, 2:5]
+    slopes = table[~table.index.str.endswith("Intercept")]
+    return [Section(f"{ratio.capitalize()}s", slopes.head(_MOST_RATIOS))]
+
+
+def _scores(fit: "Fit") -> Section:
+    text = []
+    for name, score in ("Evidence", fit.evidence), ("LOO", fit.loo):
+        try:
+            text += f"{name}: {score()!r}".splitlines()
+        except BayesZooError as error:
+            text.append(f"{name} is not available. {error}")
+    return Section("Evidence and predictive accuracy", text=text)
