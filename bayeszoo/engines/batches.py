@@ -2,19 +2,17 @@
 
 import ctypes
 import math
-import os
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from bayeszoo.support.arrays import Array
+from bayeszoo.support.threads import cores, on_threads
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _TIMED_CALLS = 4
 # Below these, threads spend longer on starting and on the interpreter lock than they save.
 _SLOW_CALL_SECONDS = 2e-6
@@ -42,20 +40,21 @@ def call_on_rows(function: Callable[..., int], *arguments: Any, parallel: bool =
     def run(start: int, stop: int) -> list[int]:
         return list(map(function, *(column(start, stop) for column in columns)))
 
-    if count <= _TIMED_CALLS or not parallel or CORES == 1:
+    if count <= _TIMED_CALLS:
         return np.array(run(0, count), dtype=bool)
     codes, each = [], math.inf
     for row in zip(*(column(0, _TIMED_CALLS) for column in columns), strict=True):
         began = time.perf_counter()
         codes.append(function(*row))
         each = min(each, time.perf_counter() - began)
-    if each < _SLOW_CALL_SECONDS or each * count < _SLOW_BATCH_SECONDS:
+    if each * count < _SLOW_BATCH_SECONDS:
         return np.array(codes + run(_TIMED_CALLS, count), dtype=bool)
-    size = max(1, min(-(-(count - _TIMED_CALLS) // CORES), int(_PIECE_SECONDS / each)))
-    starts = range(_TIMED_CALLS, count, size)
-    for piece in threads(os.getpid()).map(lambda at: run(at, min(at + size, count)), starts):
-        codes += piece
-    return np.array(codes, dtype=bool)
+    shares = cores() if parallel and each > _SLOW_CALL_SECONDS else 1
+    size = max(1, min(-(-(count - _TIMED_CALLS) // shares), int(_PIECE_SECONDS / each)))
+    pieces = (on_threads if shares > 1 else map)(
+        lambda start: run(start, min(start + size, count)), range(_TIMED_CALLS, count, size)
+    )
+    return np.fromiter(chain(codes, *pieces), dtype=bool, count=count)
 
 
 def _column(argument: Any) -> Callable[[int, int], Iterable[Any]]:
@@ -68,9 +67,3 @@ def _column(argument: Any) -> Callable[[int, int], Iterable[Any]]:
     if not isinstance(argument, bool | None):
         argument = ctypes.byref(_byte_at(argument))
     return lambda start, stop: repeat(argument, stop - start)
-
-
-@cache
-def threads(process: int) -> ThreadPoolExecutor:
-    """One pool a process. The engine keeps a workspace for each thread, so threads are reused."""
-    return ThreadPoolExecutor(CORES, thread_name_prefix=f"bayeszoo-{process}")

@@ -18,12 +18,12 @@ import numpy as np
 from bayeszoo.engines import cmdstan_files as files
 from bayeszoo.engines import cmdstan_sources as sources
 from bayeszoo.engines import toolchain
-from bayeszoo.engines.batches import CORES
 from bayeszoo.engines.cmdstan_transforms import Transforms
-from bayeszoo.engines.protocol import SAMPLER_STATS, Chains, Nuts, StanData, Variables
+from bayeszoo.engines.protocol import DATA_SEED, SAMPLER_STATS, Chains, Nuts, StanData, Variables
 from bayeszoo.errors import DataError, EngineError, ModelError
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.progress import counter
+from bayeszoo.support.threads import cores
 
 Process: TypeAlias = subprocess.Popen[bytes]
 
@@ -186,14 +186,14 @@ class CmdStanEngine:
     ) -> list[int]:
         """Run a process for each of `extras`, as many at once as there are cores. Exit codes."""
         # The seed also makes any random transformed data, which must be the same in every call.
-        seed = 1 if self._random_data else seed % 2**32
+        seed = DATA_SEED if self._random_data else seed % 2**32
         common = [str(self._executable), *method, "data", "file=data.json"]
         common += ["random", f"seed={seed}", "output", "sig_figs=18", "refresh=50"]
         processes: list[Process] = []
         with ExitStack() as cleanup:
             for at, extra in enumerate(extras):
-                if at >= CORES:
-                    wait(processes[at - CORES])
+                if at >= cores():
+                    wait(processes[at - cores()])
                 with (folder / f"log{at}").open("wb") as log:
                     process = subprocess.Popen(
                         [*common, f"file=output{at}.csv", *extra],

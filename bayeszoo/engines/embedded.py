@@ -14,11 +14,14 @@ import stanli
 
 from bayeszoo.engines.batches import c_function, call_on_rows
 from bayeszoo.engines.embedded_nuts import run_nuts
-from bayeszoo.engines.protocol import Chains, Nuts, StanData, Variables
+from bayeszoo.engines.protocol import DATA_SEED, Chains, Nuts, StanData, Variables
 from bayeszoo.errors import DataError, EngineError, ModelError, UnsupportedError
 from bayeszoo.stan.declarations import declared
 from bayeszoo.stan.source import append_to_block, without_blocks
 from bayeszoo.support.arrays import Floats
+
+# On Windows, BridgeStan would download its source to find libraries that stanli does not need.
+bridgestan.compile.WINDOWS_PATH_SET = True
 
 _LIBRARY = str(stanli._runtime_lib_path())
 # stanli drops every output when one cannot be compiled, and turns a whole draw to NaN when one
@@ -123,7 +126,9 @@ class EmbeddedEngine:
         rest = "}" if self._json == "{}" else "," + self._json[1:]
         data = '{"__stanli":' + orjson.dumps(manifest).decode() + rest
         try:
-            model = bridgestan.StanModel(_LIBRARY, data, warn=False, capture_stan_prints=False)
+            model = bridgestan.StanModel(
+                _LIBRARY, data, seed=DATA_SEED, warn=False, capture_stan_prints=False
+            )
         except RuntimeError as error:
             if _UNSUPPORTED.search(str(error)):
                 message = f"The embedded engine cannot run this program ({error}). {_GET_CMDSTAN}"

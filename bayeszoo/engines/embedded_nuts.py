@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 import stanli
 
-from bayeszoo.engines.batches import CORES
-from bayeszoo.engines.protocol import SAMPLER_STATS, Chains, Nuts
+from bayeszoo.engines.protocol import DATA_SEED, SAMPLER_STATS, Chains, Nuts
 from bayeszoo.errors import EngineError
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.progress import counter
+from bayeszoo.support.threads import cores
 
 _REPORT_EVERY = 50
 
 
 def run_nuts(mir: str, data: str, settings: Nuts) -> Chains:
     """Sample a compiled program. The model is built here because threads cannot share one."""
-    model = stanli.Model(mir=mir, data=data)
+    model = stanli.Model(mir=mir, data=data, seed=DATA_SEED)
     shape = (settings.chains, settings.draws)
     points = np.empty((*shape, model.n_unconstrained))
     stats = np.empty((*shape, len(stanli.SAMPLER_COLUMNS)))
@@ -58,7 +58,7 @@ def _options(settings: Nuts, starts: Floats | None) -> Any:
     options = stanli._SampleOpts()
     stanli._lib.stanli_sample_opts_init(ctypes.byref(options))
     options.seed = settings.seed % 2**32
-    options.chains, options.num_threads = settings.chains, min(settings.chains, CORES)
+    options.chains, options.num_threads = settings.chains, min(settings.chains, cores())
     options.warmup, options.samples = settings.warmup, settings.draws
     options.delta, options.max_depth = settings.target_acceptance, settings.max_depth
     if starts is not None:
