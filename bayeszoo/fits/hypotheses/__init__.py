@@ -1,0 +1,1 @@
+"""Hypotheses about a fit's parameters: reading them, and weighing the evidence for them."""
