@@ -1,16 +1,20 @@
 """How results present themselves: in a terminal, in a notebook and as JSON."""
 
+import functools
 import html
+import inspect
 import math
 import os
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+
+from bayeszoo.errors import checking_options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,15 +39,37 @@ class Section:
 
 
 class Result:
-    """What every result offers, given its `sections`, `to_dict` and `paragraph`."""
+    """What every result offers, given its `sections`, `to_dict` and `paragraph`.
+
+    A subclass's public methods refuse unknown keywords, and its `to_dict` may return tables and
+    arrays: they reach the caller as plain values.
+    """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name in {*vars(cls), "report"}:
+            method = inspect.getattr_static(cls, name)
+            borrowed = method is getattr(pd.DataFrame, name, None)
+            if inspect.isfunction(method) and not name.startswith("_") and not borrowed:
+                setattr(
+                    cls, name, checking_options(_plain(method) if name == "to_dict" else method)
+                )
 
     def sections(self) -> list[Section]:
         """The printed form. The first heading is the title."""
         raise NotImplementedError
 
     def to_dict(self) -> dict[str, Any]:
-        """The unrounded content."""
-        raise NotImplementedError
+        """The unrounded content, as plain values that `json.dumps` accepts.
+
+        Returns
+        -------
+        dict
+            A table is a list of records, and a missing or infinite number is None.
+        """
+        if not is_dataclass(self):
+            raise NotImplementedError
+        return {one.name: jsonable(getattr(self, one.name)) for one in fields(self)}
 
     def record(self) -> dict[str, Any]:
         """What `--json` prints. It differs from `to_dict` where pandas has taken that name."""
@@ -51,16 +77,38 @@ class Result:
 
     def paragraph(self) -> str:
         """The analysis and its finding, in words ready for a paper."""
-        raise NotImplementedError
+        return " ".join(line for section in self.sections() for line in section.text)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
-        """Draw one of the plots that suit this result."""
+        """Draw one of the plots that suit this result.
+
+        Parameters
+        ----------
+        kind
+            One of `bayeszoo.plots.kinds(result)`; the first by default.
+        options
+            `path` saves the figure. The rest depend on the kind.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from bayeszoo.plots import plot
 
         return plot(self, kind, **options)
 
     def report(self, path: str | os.PathLike[str]) -> Path:
-        """Write one self-contained HTML page."""
+        """Write one self-contained HTML page.
+
+        Parameters
+        ----------
+        path
+            The .html file to write.
+
+        Returns
+        -------
+        pathlib.Path
+        """
         from bayeszoo.reports import write_report
 
         return write_report(self, path)
@@ -70,6 +118,10 @@ class Result:
 
     def _repr_html_(self) -> str:
         return "\n".join(section_html(section) for section in self.sections())
+
+
+def _plain(method: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(method)(lambda self: jsonable(method(self)))
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -133,9 +185,12 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, Result):
         return jsonable(value.record())
     if isinstance(value, pd.DataFrame):
-        key = value.index.name or "name"
-        records = zip(value.index, value.to_dict("records"), strict=True)
-        return [jsonable({key: label, **record}) for label, record in records]
+        keys, records = value.index.names, value.to_dict("records")
+        if len(keys) > 1 and all(keys):
+            labels = [dict(zip(keys, label, strict=True)) for label in value.index]
+        else:
+            labels = [{value.index.name or "name": label} for label in value.index]
+        return [jsonable(label | record) for label, record in zip(labels, records, strict=True)]
     if isinstance(value, pd.Series):
         return jsonable(value.to_dict())
     if isinstance(value, Mapping):

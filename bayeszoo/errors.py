@@ -1,7 +1,11 @@
 """The exceptions and the warning that bayeszoo raises."""
 
 import difflib
-from collections.abc import Iterable
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
 
 
 class BayesZooError(Exception):
@@ -40,6 +44,14 @@ class BayesZooWarning(UserWarning):
     """A result was returned, and something about it needs attention."""
 
 
+def warn(message: str, category: type[Warning] = BayesZooWarning) -> None:
+    """Raise a warning that points at the user's own line, however deep the call."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
 def suggest(name: object, options: Iterable[object], most: int = 12) -> str:
     """A sentence offering the option nearest to `name`, or else listing the options."""
     names = [str(option) for option in options]
@@ -62,3 +74,28 @@ def require_choice(what: str, value: object, options: Iterable[object]) -> None:
     choices = list(options)
     if value not in choices:
         raise BayesZooError(f"Unknown {what} {value!r}. {suggest(value, choices)}")
+
+
+def checking_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, refusing an unknown keyword with a suggestion in place of a TypeError.
+
+    Every public function and every method of a result passes through here. One that takes
+    `**options` must check them itself.
+    """
+    parameters = inspect.signature(function).parameters.values()
+    if any(one.kind is one.VAR_KEYWORD for one in parameters):
+        return function
+    by_name = [
+        one for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
+    ]
+    names = [one.name for one in by_name if one.name != "self"]
+
+    @functools.wraps(function)
+    def checked(*arguments: Any, **options: Any) -> Any:
+        for name in options:
+            if name not in names:
+                advice = suggest(name, names)
+                raise BayesZooError(f"{function.__name__}() has no option {name!r}. {advice}")
+        return function(*arguments, **options)
+
+    return checked

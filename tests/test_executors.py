@@ -101,7 +101,7 @@ def test_work_moves_to_workers_only_when_that_pays(monkeypatch):
         return os.getpid()
 
     here = os.getpid()
-    monkeypatch.setattr(executors, "_cores", lambda: 2)
+    monkeypatch.setattr(executors, "cores", lambda: 2)
     monkeypatch.setattr(executors, "START_UP_SECONDS", 1e6)
     assert set(values(run_all(process, range(8)))) == {here}
     monkeypatch.setattr(executors, "START_UP_SECONDS", 1e-6)
@@ -133,29 +133,30 @@ def test_a_crashed_local_worker_spoils_only_its_own_item():
     assert "terminated" in str(outcomes[2].error)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
-def test_ctrl_c_ends_the_workers_of_a_script_without_a_main_guard(tmp_path):
-    script = tmp_path / "script.py"
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_workers_end_with_a_script_that_has_no_main_guard(tmp_path, name):
+    script, scratch = tmp_path / "script.py", tmp_path / "scratch"
+    scratch.mkdir()
     script.write_text(
         "import os, signal, time\n"
-        "from bayeszoo.executors import run_all\n"
+        "from bayeszoo.support.executors import run_all\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "def wait(item):\n"
-        "    os.write(1, b'%d\\n' % os.getpid())\n"
-        "    time.sleep(600)\n"
+        "    os.write(1, b'started\\n')\n"
+        "    time.sleep(200)\n"
         "run_all(wait, range(50), workers=2)\n"
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, script], **pipes) as process:
-        workers = [int(process.stdout.readline()) for _ in range(2)]
-        process.send_signal(signal.SIGINT)
+    variables = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen([sys.executable, script], env=variables, **pipes) as process:
+        assert [process.stdout.readline() for _ in range(2)] == ["started\n"] * 2
+        process.send_signal(getattr(signal, name))
+        # The workers share these pipes, which close only when the last of them has gone.
         later, errors = process.communicate(timeout=120)
     assert later == ""
-    assert errors.count("Traceback") == 1
-    assert "KeyboardInterrupt" in errors
-    for worker in workers:
-        with pytest.raises(ProcessLookupError):
-            os.kill(worker, 0)
+    assert errors.count("Traceback") == errors.count("KeyboardInterrupt") == (name == "SIGINT")
+    assert not list(scratch.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -181,15 +182,20 @@ def test_an_unreachable_scheduler_and_missing_dask_are_explained(monkeypatch):
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(BayesZooError, match="No Dask scheduler answered"):
             run_all(abs, [1], executor=address)
+        with pytest.raises(BayesZooError, match="needs certificates"):
+            run_all(abs, [1], executor=address.replace("tcp", "tls"))
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(BayesZooError, match="pip install"):
             run_all(abs, [1], executor=address)
 
 
-def test_a_scheduler_without_workers_is_explained(monkeypatch):
+def test_losing_the_last_dask_worker_and_having_none_are_explained(monkeypatch):
     monkeypatch.setattr(executors, "CONNECTION_SECONDS", 3)
-    with dask_cluster(workers=0) as idle, pytest.raises(BayesZooError, match="has no workers"):
-        run_all(abs, [1], executor=idle.address)
+    with dask_cluster(workers=1) as doomed:
+        with pytest.raises(BayesZooError, match="has no workers"):
+            run_all(os._exit, [1], executor=doomed.client)
+        with pytest.raises(BayesZooError, match="has no workers"):
+            run_all(abs, [1], executor=doomed.address)
 
 
 def test_a_dask_worker_killed_in_mid_run_loses_nothing():

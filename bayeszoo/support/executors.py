@@ -1,44 +1,43 @@
 """Many independent tasks: here, on local workers, or on any `concurrent.futures.Executor`."""
 
 import math
+import multiprocessing
+import os
 import tempfile
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from functools import cache
 from itertools import repeat
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
-from bayeszoo.errors import BayesZooError
+from bayeszoo.errors import BayesZooError, warn
 from bayeszoo.support.progress import track
-from bayeszoo.support.tasks import Job, Report, packed, run_batch, task_conditions, within_task
+from bayeszoo.support.tasks import (
+    Job,
+    Outcome,
+    end_with_parent,
+    packed,
+    run_batch,
+    task_conditions,
+    within_task,
+)
+from bayeszoo.support.threads import cores
+from bayeszoo.support.validation import require_whole
 
 T = TypeVar("T")
-# Each finished item's position and report, in any order.
-Finished: TypeAlias = Generator[tuple[int, Report], None, None]
+# Each finished item's position and outcome, in any order.
+Finished: TypeAlias = Generator[tuple[int, Outcome[Any]], None, None]
 
 START_UP_SECONDS = 1.5  # for a new worker to import NumPy, SciPy and pandas
 CONNECTION_SECONDS = 10.0
+_IDLE_SECONDS = 1.0
 MOST_BATCHES = 256
 MOST_CRASHES = 10
 MOST_WORKERS = 512
-
-
-@dataclass(frozen=True)
-class Outcome(Generic[T]):
-    """What became of one item: its value, or else the error that it raised."""
-
-    value: T | None = None
-    error: Exception | None = None
-
-    def result(self) -> T:
-        """The value. Raises the error if there is one."""
-        if self.error is not None:
-            raise self.error
-        return cast(T, self.value)
 
 
 def run_all(
@@ -57,10 +56,8 @@ def run_all(
     a Dask client or the address of a Dask scheduler. `shared` is sent once and must not be changed
     by `function`, which should draw its random numbers from a seed in the item.
     """
-    if workers is not None and (isinstance(workers, bool) or not _is_count(workers)):
-        raise BayesZooError(
-            f"workers must be a whole number from 1 to {MOST_WORKERS}, not {workers!r}."
-        )
+    if workers is not None:
+        require_whole("workers", workers, 1, MOST_WORKERS)
     job, queue = Job(function, shared), list(items)
     if not queue:
         return []
@@ -75,19 +72,15 @@ def run_all(
 
     with closing(finished()) as running:
         by_position = dict(track(running, label, len(queue)))
-    reports = [by_position[position] for position in range(len(queue))]
-    for category, message in dict.fromkeys(each for one in reports for each in one.warned):
-        warnings.warn(message, category, stacklevel=2)
-    return [Outcome(report.value, report.error) for report in reports]
-
-
-def _is_count(workers: object) -> bool:
-    return hasattr(workers, "__index__") and 1 <= workers.__index__() <= MOST_WORKERS
+    outcomes = [by_position[position] for position in range(len(queue))]
+    for category, message in dict.fromkeys(each for one in outcomes for each in one.warned):
+        warn(message, category)
+    return outcomes
 
 
 def _here_first(job: Job, items: Sequence[Any], may_move: bool) -> Finished:
     """Run items in this process for as long as workers would not finish the rest sooner."""
-    cores = _cores() if may_move else 1
+    workers = cores() if may_move else 1
     with task_conditions():
         began = time.perf_counter()
         for position, item in enumerate(items):
@@ -98,22 +91,15 @@ def _here_first(job: Job, items: Sequence[Any], may_move: bool) -> Finished:
                 began, each = time.perf_counter(), spent - 2 * START_UP_SECONDS
             else:
                 each = spent / position if spent > START_UP_SECONDS / 20 else 0
-            if left and each * (left - math.ceil(left / cores)) > START_UP_SECONDS:
+            if left and each * (left - math.ceil(left / workers)) > START_UP_SECONDS:
                 try:
                     parcel = packed(job)
                     break
                 except BayesZooError:
-                    cores = 1
+                    workers = 1
         else:
             return
-    yield from _on_local_workers(parcel, items, cores, first=position + 1)
-
-
-def _cores() -> int:
-    """The cores that this process may use, within any container's limit."""
-    import loky
-
-    return int(loky.cpu_count())
+    yield from _on_local_workers(parcel, items, workers, first=position + 1)
 
 
 def _on_local_workers(
@@ -121,27 +107,30 @@ def _on_local_workers(
 ) -> Finished:
     """Run items on a pool. A crash breaks all of a pool, so what it took with it runs again."""
     positions: Sequence[int] = range(first, len(items))
-    with tempfile.TemporaryDirectory(prefix="bayeszoo-") as folder:
+    with tempfile.TemporaryDirectory(dir=_lifeline(os.getpid())[2].name) as folder:
         path = Path(folder, "job")
         path.write_bytes(parcel)
         lost = []
-        for position, report in _on_pool(path, items, positions, min(workers, len(positions))):
-            if isinstance(report.error, BrokenExecutor):
-                lost.append((position, report))
+        for position, outcome in _on_pool(path, items, positions, min(workers, len(positions))):
+            if isinstance(outcome.error, BrokenExecutor):
+                lost.append((position, outcome))
             else:
-                yield position, report
+                yield position, outcome
         crashes = 0
-        for position, report in sorted(lost, key=lambda pair: pair[0]):
+        for position, outcome in sorted(lost, key=lambda pair: pair[0]):
             if crashes < MOST_CRASHES:
-                [(_, report)] = _on_pool(path, items, [position], 1)
-                crashes += isinstance(report.error, BrokenExecutor)
-            yield position, report
+                [(_, outcome)] = _on_pool(path, items, [position], 1)
+                crashes += isinstance(outcome.error, BrokenExecutor)
+            yield position, outcome
 
 
 def _on_pool(job: Path, items: Sequence[Any], positions: Sequence[int], workers: int) -> Finished:
     import loky
 
-    pool = loky.get_reusable_executor(max_workers=workers, timeout=60)
+    reader, _, folder = _lifeline(os.getpid())
+    pool = loky.get_reusable_executor(
+        workers, timeout=60, initializer=end_with_parent, initargs=(reader, folder.name)
+    )
     try:
         yield from _in_batches(pool, job, items, positions, MOST_BATCHES, cancel=False)
     except BaseException:
@@ -149,12 +138,18 @@ def _on_pool(job: Path, items: Sequence[Any], positions: Sequence[int], workers:
         raise
 
 
+@cache
+def _lifeline(process: int) -> tuple[Any, Any, tempfile.TemporaryDirectory[str]]:
+    """The two ends of a pipe, which closes however this process ends, and a folder for its jobs."""
+    return *multiprocessing.Pipe(duplex=False), tempfile.TemporaryDirectory(prefix="bayeszoo-")
+
+
 def _on_executor(executor: Any, job: Job, items: Sequence[Any], workers: int | None) -> Finished:
     everything = range(len(items))
     if isinstance(executor, Executor):
         # An Executor has no way to keep data, so the job goes with each of a few batches.
         with task_conditions():  # its threads may be unable to change this process's settings
-            yield from _in_batches(executor, job, items, everything, 4 * (workers or _cores()))
+            yield from _in_batches(executor, job, items, everything, 4 * (workers or cores()))
         return
     with _dask_client(executor) as client:
         with warnings.catch_warnings():
@@ -162,7 +157,17 @@ def _on_executor(executor: Any, job: Job, items: Sequence[Any], workers: int | N
             # Unlike scattered data, a task's result comes back when its worker is lost.
             parcel = client.submit(bytes, packed(job), pure=False)
         remote = client.get_executor(pure=False)
-        yield from _in_batches(remote, parcel, items, everything, MOST_BATCHES)
+        # The user's own client may be waiting in a queue for its first worker, or scale itself.
+        manned = isinstance(executor, str)
+
+        def check() -> None:
+            nonlocal manned
+            if manned and not getattr(client.cluster, "_adaptive", None):
+                _await_worker(client)
+            manned = manned or bool(client.nthreads())
+
+        check()
+        yield from _in_batches(remote, parcel, items, everything, MOST_BATCHES, when_idle=check)
 
 
 @contextmanager
@@ -190,20 +195,25 @@ def _dask_client(cluster: Any) -> Iterator[Any]:
             f"No Dask scheduler answered at {cluster} ({error}). Check that it is running, and "
             "write its address as tcp://HOST:PORT."
         ) from error
-    try:
-        _await_worker(client, cluster)
+    except (TypeError, RuntimeError) as error:
+        raise BayesZooError(
+            f"Dask could not connect to {cluster} ({error}). A tls:// address needs certificates: "
+            "set distributed.comm.tls in Dask's configuration, or pass a Client that has them."
+        ) from error
+    with closing(client):
         yield client
-    finally:
-        client.close()
 
 
-def _await_worker(client: Any, address: str) -> None:
+def _await_worker(client: Any) -> None:
     try:
         client.wait_for_workers(1, timeout=CONNECTION_SECONDS)
     except TimeoutError as error:
+        address = client.scheduler.address
         raise BayesZooError(
             f"The Dask scheduler at {address} has no workers. Start one with: dask worker {address}"
         ) from error
+    except OSError as error:
+        raise BayesZooError(f"The Dask scheduler was lost ({error}). Restart it.") from error
 
 
 def _in_batches(
@@ -213,22 +223,27 @@ def _in_batches(
     positions: Sequence[int],
     most: int,
     cancel: bool = True,
+    when_idle: Callable[[], None] = lambda: None,
 ) -> Finished:
     """Run the items at `positions`, dealt into at most `most` batches."""
-    batches: dict[Future[list[Report]], Sequence[int]] = {}
+    batches: dict[Future[list[Outcome[Any]]], Sequence[int]] = {}
     try:
         for start in range(min(most, len(positions))):
             batch = positions[start::most]
             try:
                 batches[executor.submit(run_batch, job, [items[at] for at in batch])] = batch
             except BrokenExecutor as error:
-                yield from zip(batch, repeat(Report(error=error)))
-        for future in as_completed(batches):
-            try:
-                reports: Iterable[Report] = future.result()
-            except Exception as error:  # a worker died, or a value could not travel
-                reports = repeat(Report(error=error))
-            yield from zip(batches.pop(future), reports, strict=False)
+                yield from zip(batch, repeat(Outcome(error=error)))
+        while batches:
+            done, _ = wait(batches, _IDLE_SECONDS, FIRST_COMPLETED)
+            if not done:
+                when_idle()
+            for future in done:
+                try:
+                    outcomes: Iterable[Outcome[Any]] = future.result()
+                except Exception as error:  # a worker died, or a value could not travel
+                    outcomes = repeat(Outcome(error=error))
+                yield from zip(batches.pop(future), outcomes, strict=False)
     finally:
         # Loky's pools are stopped instead: they log an error for each cancelled future.
         for future in batches if cancel else ():

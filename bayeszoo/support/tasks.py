@@ -1,28 +1,39 @@
 """One task run under the same conditions in any process or thread. See `executors`."""
 
 import importlib
+import os
 import pickle
+import shutil
+import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 from bayeszoo.errors import BayesZooError
+
+T = TypeVar("T")
 
 _this_thread = threading.local()
 
 
 @dataclass(frozen=True)
-class Report:
+class Outcome(Generic[T]):
     """A task's value or error, and the category and text of each warning that it raised."""
 
-    value: Any = None
+    value: T | None = None
     error: Exception | None = None
     warned: tuple[tuple[type[Warning], str], ...] = ()
+
+    def result(self) -> T:
+        """The value. Raises the error if there is one."""
+        if self.error is not None:
+            raise self.error
+        return cast(T, self.value)
 
 
 @dataclass(frozen=True)
@@ -32,15 +43,15 @@ class Job:
     function: Callable[..., Any]
     shared: Any
 
-    def run(self, item: Any) -> Report:
+    def run(self, item: Any) -> Outcome[Any]:
         """Run one item. Call this within `task_conditions`."""
         outer = getattr(_this_thread, "warned", None)
         warned = _this_thread.warned = {}
         try:
             arguments = (item,) if self.shared is None else (item, self.shared)
-            return Report(self.function(*arguments), None, tuple(warned))
+            return Outcome(self.function(*arguments), None, tuple(warned))
         except Exception as error:
-            return Report(None, error, tuple(warned))
+            return Outcome(None, error, tuple(warned))
         finally:
             _this_thread.warned = outer
 
@@ -111,7 +122,21 @@ def packed(job: Job) -> bytes:
         ) from error
 
 
-def run_batch(job: Job | bytes | Path, items: Sequence[Any]) -> list[Report]:
+def end_with_parent(lifeline: Any, folder: str) -> None:
+    """Make a local worker exit, and remove the `folder` of jobs, once its parent's pipe closes."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(1)
+
+    # A terminal sends Ctrl-C to the workers too, but it is for the parent to stop them.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def run_batch(job: Job | bytes | Path, items: Sequence[Any]) -> list[Outcome[Any]]:
     """A worker's entry point. The job is given as it is, packed, or packed in a file."""
     unpacked = job if isinstance(job, Job) else _unpacked(job)
     with task_conditions():
@@ -124,10 +149,12 @@ def _unpacked(parcel: bytes | Path) -> Job:
     return job
 
 
-def _able_to_travel(report: Report) -> Report:
+def _able_to_travel(outcome: Outcome[Any]) -> Outcome[Any]:
     """Replace an error that cannot be unpickled, which would break a whole pool."""
     try:
-        pickle.loads(pickle.dumps(report.error))
+        pickle.loads(pickle.dumps(outcome.error))
     except Exception:
-        return replace(report, error=RuntimeError(f"{type(report.error).__name__}: {report.error}"))
-    return report
+        return replace(
+            outcome, error=RuntimeError(f"{type(outcome.error).__name__}: {outcome.error}")
+        )
+    return outcome

@@ -24,6 +24,7 @@ def choose_seed(seed: int | None) -> int:
 
 
 def require_whole(name: str, value: object, least: int, most: int) -> None:
+    """Refuse anything but a whole number within the bounds."""
     if (
         isinstance(value, bool)
         or not isinstance(value, Integral)
