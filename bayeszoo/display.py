@@ -47,13 +47,7 @@ class Result:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for name in {*vars(cls), "report"}:
-            method = inspect.getattr_static(cls, name)
-            borrowed = method is getattr(pd.DataFrame, name, None)
-            if inspect.isfunction(method) and not name.startswith("_") and not borrowed:
-                setattr(
-                    cls, name, checking_options(_plain(method) if name == "to_dict" else method)
-                )
+        _check_methods(cls)
 
     def sections(self) -> list[Section]:
         """The printed form. The first heading is the title."""
@@ -69,7 +63,7 @@ class Result:
         """
         if not is_dataclass(self):
             raise NotImplementedError
-        return {one.name: jsonable(getattr(self, one.name)) for one in fields(self)}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     def record(self) -> dict[str, Any]:
         """What `--json` prints. It differs from `to_dict` where pandas has taken that name."""
@@ -78,6 +72,18 @@ class Result:
     def paragraph(self) -> str:
         """The analysis and its finding, in words ready for a paper."""
         return " ".join(line for section in self.sections() for line in section.text)
+
+    def plots(self) -> dict[str, str]:
+        """Each kind of plot, the default first, and its "module.function" in bayeszoo.plots."""
+        return {}
+
+    def report_plots(self) -> dict[str, dict[str, Any]]:
+        """The kinds of plot in a report, each with its options."""
+        return {kind: {} for kind in self.plots()}
+
+    def report_sections(self) -> list[Section]:
+        """The sections of a report, which may say more than the printed form."""
+        return self.sections()
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """Draw one of the plots that suit this result.
@@ -120,8 +126,18 @@ class Result:
         return "\n".join(section_html(section) for section in self.sections())
 
 
+def _check_methods(cls: type) -> None:
+    for name, method in list(vars(cls).items()):
+        borrowed = method is getattr(pd.DataFrame, name, None)
+        if inspect.isfunction(method) and not name.startswith("_") and not borrowed:
+            setattr(cls, name, checking_options(_plain(method) if name == "to_dict" else method))
+
+
 def _plain(method: Callable[..., Any]) -> Callable[..., Any]:
     return functools.wraps(method)(lambda self: jsonable(method(self)))
+
+
+_check_methods(Result)
 
 
 def number(value: float, digits: int = 3) -> str:

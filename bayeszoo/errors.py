@@ -85,10 +85,8 @@ def checking_options(function: Callable[..., Any]) -> Callable[..., Any]:
     parameters = inspect.signature(function).parameters.values()
     if any(one.kind is one.VAR_KEYWORD for one in parameters):
         return function
-    by_name = [
-        one for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
-    ]
-    names = [one.name for one in by_name if one.name != "self"]
+    names = [one.name for one in parameters if one.kind is not one.VAR_POSITIONAL]
+    names = [name for name in names if name != "self"]
 
     @functools.wraps(function)
     def checked(*arguments: Any, **options: Any) -> Any:

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bayeszoo.cli import table_arguments
 from bayeszoo.cli.arguments import build_parser
 from bayeszoo.errors import BayesZooError, BayesZooWarning
 
@@ -33,8 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         output.require_writable(arguments)
         with _quiet_output(), _plain_warnings():
-            module = table_commands if arguments.command in table_arguments.COMMANDS else commands
-            result = getattr(module, arguments.command)(arguments)
+            name = arguments.command.replace("-", "_")
+            result = (getattr(commands, name, None) or getattr(table_commands, name))(arguments)
             text = output.as_json(result) if arguments.json else output.as_text(result)
         # The answer is printed first, so that it is not lost if a file cannot be written.
         _print(text)

@@ -14,6 +14,7 @@ from bayeszoo.comparison import comparability, verdict_text
 from bayeszoo.comparison.sensitivity import influence, of_comparison
 from bayeszoo.display import Result, Section
 from bayeszoo.errors import BayesZooWarning, EvidenceError, ModelError, listing, require_choice
+from bayeszoo.fits import narration
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.fitting import fit_problem, make_request
 from bayeszoo.fits.scoring import Accuracy
@@ -71,6 +72,28 @@ class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
 
     def sections(self) -> list[Section]:
         return verdict_text.sections(self)
+
+    def plots(self) -> dict[str, str]:
+        weighed = {"sensitivity": "sensitivity.of_comparison"} if self["log_z"].count() > 1 else {}
+        return {"compare": "models.compare", **weighed}
+
+    def report_plots(self) -> dict[str, dict[str, Any]]:
+        return {"compare": {}}  # The sensitivity plot would mean more fits.
+
+    def report_sections(self) -> list[Section]:
+        rows = {
+            name: {
+                "model": narration.title(fit.problem),
+                "draws": len(fit.posterior.points),
+                "r_hat": f"{fit.diagnostics.r_hat:.3f}",
+                "ess": round(fit.diagnostics.ess),
+                "divergences": fit.diagnostics.divergences,
+            }
+            for name, fit in self.fits.items()
+        }
+        table = pd.DataFrame.from_dict(rows, orient="index")
+        note = "Each diagnostic is the worst over the parameters."
+        return [*self.sections(), Section("Models and diagnostics", table, [note])]
 
     def paragraph(self) -> str:
         return verdict_text.paragraph(self)

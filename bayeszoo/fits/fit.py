@@ -12,7 +12,7 @@ import pandas as pd
 from bayeszoo.display import Result, Section
 from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import BayesZooError
-from bayeszoo.fits import evidence, narration, prediction, scoring, summaries
+from bayeszoo.fits import evidence, narration, prediction, presentation, scoring, summaries
 from bayeszoo.fits.maximum_likelihood import MaximumLikelihood, maximise, posterior_mode
 from bayeszoo.inference.conjugate import closed_form
 from bayeszoo.inference.draws import Posterior
@@ -235,6 +235,15 @@ class Fit(Result):
 
     def sections(self) -> list[Section]:
         return narration.sections(self)
+
+    def plots(self) -> dict[str, str]:
+        return presentation.plots(self)
+
+    def report_plots(self) -> dict[str, dict[str, Any]]:
+        return presentation.report_plots(self)
+
+    def report_sections(self) -> list[Section]:
+        return presentation.report_sections(self)
 
     def paragraph(self) -> str:
         return narration.paragraph(self)

@@ -182,23 +182,24 @@ def _dask_client(cluster: Any) -> Iterator[Any]:
             f"Dask scheduler, not {cluster!r}."
         )
     try:
-        from distributed import Client
+        from distributed import Client, Security
     except ImportError as error:
         raise BayesZooError(
             "Using a scheduler needs Dask, which is the extra bayeszoo[dask]. "
             'Install it with: pip install "dask[distributed]"'
         ) from error
     try:
+        secure = cluster.startswith(("tls://", "wss://"))
+        if secure and Security().get_connection_args("client")["ssl_context"] is None:
+            raise BayesZooError(
+                f"{cluster} needs certificates. Set distributed.comm.tls in Dask's configuration, "
+                "or pass a Client that has them."
+            )
         client = Client(cluster, timeout=CONNECTION_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise BayesZooError(
             f"No Dask scheduler answered at {cluster} ({error}). Check that it is running, and "
             "write its address as tcp://HOST:PORT."
-        ) from error
-    except (TypeError, RuntimeError) as error:
-        raise BayesZooError(
-            f"Dask could not connect to {cluster} ({error}). A tls:// address needs certificates: "
-            "set distributed.comm.tls in Dask's configuration, or pass a Client that has them."
         ) from error
     with closing(client):
         yield client

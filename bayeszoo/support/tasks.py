@@ -154,7 +154,6 @@ def _able_to_travel(outcome: Outcome[Any]) -> Outcome[Any]:
     try:
         pickle.loads(pickle.dumps(outcome.error))
     except Exception:
-        return replace(
-            outcome, error=RuntimeError(f"{type(outcome.error).__name__}: {outcome.error}")
-        )
+        error = outcome.error
+        return replace(outcome, error=RuntimeError(f"{type(error).__name__}: {error}"))
     return outcome

@@ -1,0 +1,14 @@
+"""Probabilities from weights held as logarithms."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeszoo.support.arrays import Floats
+
+
+def normalised(log_weights: ArrayLike, axis: int = -1) -> Floats:
+    """Weights that sum to one along `axis`. A NaN stays NaN, and the rest share the total."""
+    logs = np.asarray(log_weights, dtype=float)
+    with np.errstate(invalid="ignore"):
+        weights = np.exp(logs - np.fmax.reduce(logs, axis, keepdims=True))
+        return np.asarray(weights / np.nansum(weights, axis, keepdims=True))
