@@ -5,13 +5,15 @@
 // Any table is such a table times exp(u[i] - u[j]). The prior is the Dirichlet on the cells,
 // conditioned on u = 0, which is also what turns quasi-symmetry into symmetry. Its normalising
 // constant is estimated.
+functions {
+#include two_way/functions.stan
+}
 data {
-#include rows.stan
 #include two_way/data.stan
   real<lower=0> concentration;
 }
 transformed data {
-#include two_way/cells.stan
+  array[N] int cell = cell_of(x, y, J);
   array[I, I - 1] int other;
   for (i in 1:I) for (j in 1:(I - 1)) other[i, j] = j + (j >= i);
   // Adding 1 / I to each entry removes the zero eigenvalue of the two Laplacians below.
@@ -50,5 +52,16 @@ model {
   if (!prior_only) target += dot_product(weight, log_p[cell]);
 }
 generated quantities {
-#include two_way/outputs.stan
+  matrix[I, J] p = joint_rates(log_p, I, J);
+  matrix[I, J] conditional = conditional_rates(log_p, I, J);
+  vector[I] first = p * rep_vector(1, J);
+  vector[J] second = p' * rep_vector(1, I);
+
+  // The likelihood is of both variables. Predictions are of the second given the first.
+  vector[pointwise * N] log_lik;
+  matrix[predictive * N, J] y_mean;
+  vector[simulate * N] y_rep;
+  if (pointwise) log_lik = log_p[cell];
+  if (predictive) y_mean = conditional[x];
+  if (simulate) for (n in 1:N) y_rep[n] = categorical_rng(conditional[x[n]]');
 }

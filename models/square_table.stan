@@ -2,15 +2,17 @@
 //   cell ~ categorical(p),  p = softmax(basis * theta)
 // The prior is the Dirichlet on the cells, conditioned on the structure (Diaconis and Ylvisaker
 // 1979). Its normalising constant is estimated.
+functions {
+#include two_way/functions.stan
+}
 data {
-#include rows.stan
 #include two_way/data.stan
   real<lower=0> concentration;
   int<lower=1> P;
   matrix[I * J, P] basis;
 }
 transformed data {
-#include two_way/cells.stan
+  array[N] int cell = cell_of(x, y, J);
 }
 parameters {
   vector[P] theta;
@@ -23,5 +25,16 @@ model {
   if (!prior_only) target += dot_product(weight, log_p[cell]);
 }
 generated quantities {
-#include two_way/outputs.stan
+  matrix[I, J] p = joint_rates(log_p, I, J);
+  matrix[I, J] conditional = conditional_rates(log_p, I, J);
+  vector[I] first = p * rep_vector(1, J);
+  vector[J] second = p' * rep_vector(1, I);
+
+  // The likelihood is of both variables. Predictions are of the second given the first.
+  vector[pointwise * N] log_lik;
+  matrix[predictive * N, J] y_mean;
+  vector[simulate * N] y_rep;
+  if (pointwise) log_lik = log_p[cell];
+  if (predictive) y_mean = conditional[x];
+  if (simulate) for (n in 1:N) y_rep[n] = categorical_rng(conditional[x[n]]');
 }

@@ -1,34 +1,26 @@
 """Plots of the tests of two-way tables."""
 
 import math
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from bayeszoo.plots import canvas
 from bayeszoo.plots.parameters import MOST_PANELS, Names, choose, posterior_panels
-from bayeszoo.tables.classical import adjusted_residuals
-from bayeszoo.tables.independence import Independence
-from bayeszoo.tables.mcnemar import McNemar
-from bayeszoo.tables.symmetry import Symmetry
+from bayeszoo.tables.results import TableTest
 
 _MOST_NAMED = 40
 _MOST_WRITTEN = 12  # levels a side, for numbers to fit in the cells
 
 
-def posterior(test: Any, *, parameters: Names = None, level: float = 0.95) -> Figure:
-    draws = test.draws
-    if isinstance(test, Independence):
-        draws = pd.DataFrame({test.effect_name: getattr(draws, test.effect_name)})
-    names, rest = choose(list(draws.columns), [], parameters, MOST_PANELS)
-    return posterior_panels(draws[names], test.summary(level), level, rest)
+def posterior(test: TableTest, *, parameters: Names = None, level: float = 0.95) -> Figure:
+    summary = test.summary(level)
+    names, rest = choose(list(summary.index), [], parameters, MOST_PANELS)
+    return posterior_panels(test.named_draws[names], summary, level, rest)
 
 
-def residuals(test: Any) -> Figure:
-    table = test.table
-    values, null = _residuals(test)
+def residuals(test: TableTest) -> Figure:
+    table, values, null = test.table, test.null_residuals(), test.null
     height, width = values.shape
     caption = f"Each cell's standardised residual under {null}. Beyond 2 either way is notable."
     figure, (axes,) = canvas.panels(caption, height=min(2.2 + 0.45 * height, 8))
@@ -52,10 +44,3 @@ def residuals(test: Any) -> Figure:
     axes.tick_params(length=0)
     canvas.note(figure, f"Blue cells hold more than {null} predicts, and red cells fewer.")
     return figure
-
-
-def _residuals(test: Any) -> tuple[Any, str]:
-    counts = test.table.counts
-    if isinstance(test, McNemar | Symmetry):
-        return (counts - counts.T) / np.sqrt(np.maximum(counts + counts.T, 1)), "symmetry"
-    return np.nan_to_num(adjusted_residuals(counts)), "independence"

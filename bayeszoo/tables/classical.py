@@ -90,6 +90,12 @@ def adjusted_residuals(counts: Array) -> Floats:
     return residuals
 
 
+def symmetry_residuals(counts: Array) -> Floats:
+    """The gap between each cell and its opposite, scaled to unit variance under symmetry."""
+    residuals: Floats = (counts - counts.T) / np.sqrt(np.maximum(counts + counts.T, 1))
+    return residuals
+
+
 def upper_tail(statistic: float, df: int) -> float:
     """The chi-squared tail as a finite sum, which spares a command the import of SciPy."""
     half = statistic / 2

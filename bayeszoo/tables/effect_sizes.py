@@ -46,8 +46,10 @@ def interval_text(summary: pd.DataFrame, quantity: str) -> str:
     return f"{median} (posterior median; 95% credible interval {low} to {high})"
 
 
-def draws_row(draws: Floats, points: list[float]) -> Row:
-    return [float(draws.mean()), float(draws.std(ddof=1)), *np.quantile(draws, points)]
+def draws_frame(draws: pd.DataFrame, points: list[float]) -> pd.DataFrame:
+    values = draws.to_numpy(float)
+    columns = [values.mean(axis=0), values.std(axis=0, ddof=1), *np.quantile(values, points, 0)]
+    return summary_frame(dict(zip(draws, np.transpose(columns).tolist(), strict=True)), points)
 
 
 def rate_row(rate: Beta, points: list[float]) -> Row:

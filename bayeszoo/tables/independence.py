@@ -1,9 +1,9 @@
 """The Bayes factor for association in a two-way table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,7 @@ from bayeszoo.support.validation import choose_seed
 from bayeszoo.support.verdicts import verdict
 from bayeszoo.tables import effect_sizes
 from bayeszoo.tables.classical import ChiSquared, adjusted_residuals, independence_test
-from bayeszoo.tables.rate_priors import as_list
-from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
+from bayeszoo.tables.results import TableTest, factor_fields, factor_section
 
 FIXED = {
     "poisson": "nothing",
@@ -108,35 +107,10 @@ class Independence(TableTest):
             odds_ratio = np.exp(logs.reshape(-1, 4) @ [1, -1, -1, 1])
         return CellDraws(cells, effect_sizes.cramers_v(cells), odds_ratio)
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """The posterior of the effect size under association, from the test's own prior."""
-        points = effect_sizes.summary_points(level)
-        if self.effect_name == "odds_ratio":
-            top, bottom = (Beta(*row) for row in (self.table.counts + self.concentration).tolist())
-            row = effect_sizes.odds_ratio_row(bottom, top, points)
-        else:
-            row = effect_sizes.draws_row(self.draws.cramers_v, points)
-        return effect_sizes.summary_frame({self.effect_name: row}, points)
-
-    def sensitivity(self, concentrations: Iterable[float] | None = None) -> pd.DataFrame:
-        """The Bayes factor and the effect size at each concentration."""
-        usual = sorted({*SENSITIVITY_CONCENTRATIONS, self.concentration})
-        rows = []
-        for given in as_list(usual if concentrations is None else concentrations):
-            concentration = checked_concentration(given)
-            log_bfs, _ = _log_bfs(self.table, self.sampling, concentration)
-            summary = replace(self, concentration=concentration).summary()
-            effect = posterior_fields(summary, self.effect_name)
-            rows += [
-                {
-                    "concentration": concentration,
-                    "sampling": plan,
-                    **factor_fields(log_bf),
-                    **effect,
-                }
-                for plan, log_bf in log_bfs.items()
-            ]
-        return pd.DataFrame(rows).set_index("concentration")
+    @property
+    def named_draws(self) -> pd.DataFrame:
+        named = {"odds_ratio": self.draws.odds_ratio, "cramers_v": self.draws.cramers_v}
+        return pd.DataFrame({name: draws for name, draws in named.items() if draws is not None})
 
     def sections(self) -> list[Section]:
         table = self.table
@@ -178,9 +152,26 @@ class Independence(TableTest):
             f"{self._effect_note()}"
         )
 
-    @cached_property
-    def _summary(self) -> pd.DataFrame:
-        return self.summary()
+    def _summarise(self, points: list[float]) -> pd.DataFrame:
+        if self.effect_name != "odds_ratio":
+            return super()._summarise(points)
+        top, bottom = (Beta(*row) for row in (self.table.counts + self.concentration).tolist())
+        row = effect_sizes.odds_ratio_row(bottom, top, points)
+        return effect_sizes.summary_frame({"odds_ratio": row}, points)
+
+    def _usual_priors(self) -> list[float]:
+        return sorted({*SENSITIVITY_CONCENTRATIONS, self.concentration})
+
+    def _with_prior(self, prior: object) -> Self:
+        concentration = checked_concentration(prior)
+        log_bfs, skipped = _log_bfs(self.table, self.sampling, concentration)
+        return replace(self, concentration=concentration, log_bfs=log_bfs, skipped=skipped)
+
+    def _factor_rows(self) -> list[dict[str, Any]]:
+        return [
+            {"concentration": self.concentration, "sampling": plan, **factor_fields(log_bf)}
+            for plan, log_bf in self.log_bfs.items()
+        ]
 
     def _log_bf10_of(self, counts: Array) -> float:
         return LOG_BF10[self.sampling](counts, self.concentration)

@@ -80,11 +80,8 @@ class Kappa(Fit):
         }
 
     def _headline(self) -> pd.DataFrame:
-        points, values = effect_sizes.summary_points(0.95), self.posterior.values
-        names = ("kappa", "agreement", "chance")
-        return effect_sizes.summary_frame(
-            {n: effect_sizes.draws_row(values[n], points) for n in names}, points
-        )
+        headline = self.draws[["kappa", "agreement", "chance"]]
+        return effect_sizes.draws_frame(headline, effect_sizes.summary_points(0.95))
 
     def _reading(self) -> list[str]:
         if math.isnan(self.sample_kappa):

@@ -1,10 +1,10 @@
 """The Bayesian McNemar test of matched binary outcomes (Matsavelas 2019, section 5.1)."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,9 @@ from bayeszoo.support.arrays import Floats
 from bayeszoo.support.validation import choose_seed
 from bayeszoo.support.verdicts import verdict
 from bayeszoo.tables import effect_sizes
-from bayeszoo.tables.classical import ChiSquared, chi_squared_test
-from bayeszoo.tables.rate_priors import RatePrior, priors_to_try, rate_prior
-from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
+from bayeszoo.tables.classical import ChiSquared, chi_squared_test, symmetry_residuals
+from bayeszoo.tables.rate_priors import RatePrior, rate_prior, usual_priors
+from bayeszoo.tables.results import TableTest, factor_fields, factor_section
 
 DRAWS = 100_000
 
@@ -36,6 +36,11 @@ class McNemar(TableTest):
     table: Table
     prior: Beta
     seed: int | None
+    null = "symmetry"
+
+    @property
+    def effect_name(self) -> str:
+        return "odds_ratio"
 
     @property
     def discordant(self) -> tuple[int, int]:
@@ -76,32 +81,8 @@ class McNemar(TableTest):
             odds_ratio = np.exp(logs[:, 1] - logs[:, 2])
         return pd.DataFrame({"difference": difference, "odds_ratio": odds_ratio})
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """The difference between the marginal proportions, and the matched odds ratio."""
-        points = effect_sizes.summary_points(level)
-        upper, lower = self.posterior.shapes
-        total = upper + lower + self._concordant_shape
-        mean = (upper - lower) / total
-        sd = math.sqrt(max(0, (upper + lower) / total - mean**2) / (total + 1))
-        rows = {
-            "difference": [mean, sd, *np.quantile(self.draws["difference"], points)],
-            "odds_ratio": effect_sizes.odds_row(self.posterior, points),
-        }
-        return effect_sizes.summary_frame(rows, points)
-
-    def sensitivity(self, priors: Iterable[RatePrior | float] | None = None) -> pd.DataFrame:
-        """The Bayes factor, evidence and odds ratio under each prior. A number c is beta(c, c)."""
-        tests = [replace(self, prior=rate_prior(p)) for p in priors_to_try(priors, self.prior)]
-        rows = [
-            {
-                "prior": str(test.prior),
-                **factor_fields(test.log_bf10),
-                "log_evidence_alternative": test.log_evidence_alternative,
-                **posterior_fields(test.summary(), "odds_ratio"),
-            }
-            for test in tests
-        ]
-        return pd.DataFrame(rows).set_index("prior")
+    def null_residuals(self) -> Floats:
+        return symmetry_residuals(self.table.counts)
 
     def sections(self) -> list[Section]:
         table = self.table
@@ -117,7 +98,7 @@ class McNemar(TableTest):
         return [
             table.section(f"McNemar test of {table.row_name} and {table.column_name}"),
             factor_section({"unequal proportions": self.log_bf10}, self._finding, evidences, prior),
-            effect_sizes.summary_section(self.summary(), meaning),
+            effect_sizes.summary_section(self._summary, meaning),
             Section("Classical test", text=self.chi_squared.sentences("McNemar's chi-squared")),
         ]
 
@@ -129,7 +110,7 @@ class McNemar(TableTest):
             **factor_fields(self.log_bf10),
             "log_evidence_null": self.log_evidence_null,
             "log_evidence_alternative": self.log_evidence_alternative,
-            "summary": self.summary(),
+            "summary": self._summary,
             "chi_squared": asdict(self.chi_squared),
         }
 
@@ -138,8 +119,29 @@ class McNemar(TableTest):
             f"We compared {self.table.row_name} with {self.table.column_name} in "
             f"{self.table.total:,} pairs, {sum(self.discordant):,} of them discordant, by a "
             f"Bayesian McNemar test with a {self.prior} prior. {self._finding} The difference "
-            f"{self._difference} is {effect_sizes.interval_text(self.summary(), 'difference')}."
+            f"{self._difference} is {effect_sizes.interval_text(self._summary, 'difference')}."
         )
+
+    def _summarise(self, points: list[float]) -> pd.DataFrame:
+        upper, lower = self.posterior.shapes
+        total = upper + lower + self._concordant_shape
+        mean = (upper - lower) / total
+        sd = math.sqrt(max(0, (upper + lower) / total - mean**2) / (total + 1))
+        rows = {
+            "difference": [mean, sd, *np.quantile(self.draws["difference"], points)],
+            "odds_ratio": effect_sizes.odds_row(self.posterior, points),
+        }
+        return effect_sizes.summary_frame(rows, points)
+
+    def _usual_priors(self) -> list[object]:
+        return usual_priors(self.prior)
+
+    def _with_prior(self, prior: object) -> Self:
+        return replace(self, prior=rate_prior(prior))
+
+    def _factor_rows(self) -> list[dict[str, Any]]:
+        evidence = {"log_evidence_alternative": self.log_evidence_alternative}
+        return [{"prior": str(self.prior), **factor_fields(self.log_bf10), **evidence}]
 
     @property
     def _concordant_shape(self) -> float:

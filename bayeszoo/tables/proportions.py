@@ -1,10 +1,10 @@
 """Two independent proportions, as in an A/B test."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ from bayeszoo.reading.two_way.two_groups import groups_from_counts, groups_from_
 from bayeszoo.support.validation import choose_seed
 from bayeszoo.support.verdicts import verdict
 from bayeszoo.tables import effect_sizes
-from bayeszoo.tables.rate_priors import RatePrior, priors_to_try, rate_prior
-from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
+from bayeszoo.tables.rate_priors import RatePrior, rate_prior, usual_priors
+from bayeszoo.tables.results import TableTest, factor_fields, factor_section
 
 GroupPriors: TypeAlias = RatePrior | Sequence[RatePrior] | Mapping[Any, RatePrior]
 
@@ -39,7 +39,12 @@ class TwoProportions(TableTest):
     seed: int | None
 
     @property
+    def effect_name(self) -> str:
+        return "difference"
+
+    @property
     def names(self) -> tuple[Any, ...]:
+        """The two groups, in order."""
         return self.table.row_levels
 
     @property
@@ -90,30 +95,6 @@ class TwoProportions(TableTest):
             values = [rates, np.diff(rates), np.exp(np.diff(log_rates)), np.exp(np.diff(log_odds))]
         return pd.DataFrame(np.hstack(values), columns=self._quantities)
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """The posterior of both rates, and of their difference, risk ratio and odds ratio."""
-        points = effect_sizes.summary_points(level)
-        first, second = self.posteriors.values()
-        contrasts = (
-            effect_sizes.difference_row,
-            effect_sizes.risk_ratio_row,
-            effect_sizes.odds_ratio_row,
-        )
-        rows = [effect_sizes.rate_row(rate, points) for rate in (first, second)]
-        rows += [contrast(first, second, points) for contrast in contrasts]
-        return effect_sizes.summary_frame(dict(zip(self._quantities, rows, strict=True)), points)
-
-    def sensitivity(self, priors: Iterable[GroupPriors | float] | None = None) -> pd.DataFrame:
-        """The Bayes factor and the difference under each prior. A number c is beta(c, c)."""
-        own = self.priors[0] if self.priors[0] == self.priors[1] else self.priors
-        rows = []
-        for prior in priors_to_try(priors, own):
-            test = replace(self, priors=_group_priors(prior, self.names))
-            row = {"prior": test._prior_text, **factor_fields(test.log_bf10)}
-            row[f"P({self._order(1)})"] = test.probability_greater.iloc[1]
-            rows.append(row | posterior_fields(test.summary(), "difference"))
-        return pd.DataFrame(rows).set_index("prior")
-
     def sections(self) -> list[Section]:
         first, second = self.names
         factors = {f"{first} and {second} differ": self.log_bf10}
@@ -161,9 +142,26 @@ class TwoProportions(TableTest):
             f"{second} has the higher rate is {number(self.probability_greater.iloc[1])}."
         )
 
-    @cached_property
-    def _summary(self) -> pd.DataFrame:
-        return self.summary()
+    def _summarise(self, points: list[float]) -> pd.DataFrame:
+        first, second = self.posteriors.values()
+        contrasts = (
+            effect_sizes.difference_row,
+            effect_sizes.risk_ratio_row,
+            effect_sizes.odds_ratio_row,
+        )
+        rows = [effect_sizes.rate_row(rate, points) for rate in (first, second)]
+        rows += [contrast(first, second, points) for contrast in contrasts]
+        return effect_sizes.summary_frame(dict(zip(self._quantities, rows, strict=True)), points)
+
+    def _usual_priors(self) -> list[object]:
+        return usual_priors(self.priors[0] if self.priors[0] == self.priors[1] else self.priors)
+
+    def _with_prior(self, prior: object) -> Self:
+        return replace(self, priors=_group_priors(prior, self.names))
+
+    def _factor_rows(self) -> list[dict[str, Any]]:
+        order = {f"P({self._order(1)})": self.probability_greater.iloc[1]}
+        return [{"prior": self._prior_text, **factor_fields(self.log_bf10), **order}]
 
     @cached_property
     def _log_orders(self) -> list[float]:

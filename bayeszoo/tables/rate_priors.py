@@ -1,7 +1,7 @@
 """The ways to spell a beta prior on a rate."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import TypeAlias
 
@@ -20,10 +20,10 @@ _SPELLING = re.compile(r"beta\s*\(([^,]*),([^,]*)\)")
 
 
 def rate_prior(prior: object) -> Beta:
-    """Read "beta(a, b)", "jeffreys", "uniform" or a pair of shapes."""
+    """Read "beta(a, b)", "jeffreys", "uniform", a pair of shapes, or one shape for both."""
     if isinstance(prior, Beta):
         return prior
-    shapes = prior
+    shapes = (prior, prior) if isinstance(prior, Real) else prior
     if isinstance(prior, str):
         text = prior.strip().lower()
         if text in NAMED:
@@ -41,18 +41,7 @@ def rate_prior(prior: object) -> Beta:
     )
 
 
-def priors_to_try(priors: Iterable[object] | None, own: object) -> list[object]:
-    """The priors of a sensitivity table, where a lone number c stands for beta(c, c)."""
-    if priors is None:
-        symmetric = [Beta(shape, shape) for shape in SENSITIVITY_SHAPES]
-        return [*symmetric] if own in symmetric else [own, *symmetric]
-    return [(prior, prior) if isinstance(prior, Real) else prior for prior in as_list(priors)]
-
-
-def as_list(settings: object) -> list[object]:
-    """The prior settings to compare, given as one setting or several."""
-    if isinstance(settings, str) or not isinstance(settings, Iterable):
-        return [settings]
-    if listed := list(settings):
-        return listed
-    raise PriorError("Give at least one prior to try, or none at all for the usual range.")
+def usual_priors(own: object) -> list[object]:
+    """The priors of a sensitivity table: the test's own, and a range of symmetric ones."""
+    symmetric = [Beta(shape, shape) for shape in SENSITIVITY_SHAPES]
+    return [*symmetric] if own in symmetric else [own, *symmetric]

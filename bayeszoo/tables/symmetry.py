@@ -1,9 +1,9 @@
 """Symmetry and its relatives in a square table of matched pairs (Matsavelas 2019, section 5.2)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,17 @@ from bayeszoo.errors import listing, require_choice
 from bayeszoo.numerics.table_factors import checked_concentration
 from bayeszoo.problems.structures import MOST_SAMPLED_LEVELS
 from bayeszoo.reading.two_way.table import Table, as_table
+from bayeszoo.support.arrays import Floats
 from bayeszoo.support.validation import choose_seed
 from bayeszoo.support.verdicts import verdict
 from bayeszoo.tables import effect_sizes
-from bayeszoo.tables.classical import ChiSquared, bowker_test, stuart_maxwell_test
-from bayeszoo.tables.rate_priors import as_list
-from bayeszoo.tables.results import TableTest, factor_fields, factor_section, posterior_fields
+from bayeszoo.tables.classical import (
+    ChiSquared,
+    bowker_test,
+    stuart_maxwell_test,
+    symmetry_residuals,
+)
+from bayeszoo.tables.results import TableTest, factor_fields, factor_section
 from bayeszoo.tables.square_models import (
     LEAST_SAMPLED_CONCENTRATION,
     SAMPLED,
@@ -44,6 +49,7 @@ class Symmetry(TableTest):
     concentration: float
     prior: str
     seed: int | None
+    null = "symmetry"
 
     @property
     def log_bf10(self) -> float:
@@ -74,25 +80,8 @@ class Symmetry(TableTest):
         differences = cells.sum(axis=1) - cells.sum(axis=2)
         return pd.DataFrame(np.column_stack([asymmetry, differences]), columns=names)
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """The asymmetry, and each level's proportion in the columns less that in the rows."""
-        points = effect_sizes.summary_points(level)
-        rows = {str(k): effect_sizes.draws_row(v.to_numpy(), points) for k, v in self.draws.items()}
-        return effect_sizes.summary_frame(rows, points)
-
-    def sensitivity(self, concentrations: Iterable[float] | None = None) -> pd.DataFrame:
-        """The Bayes factor and the asymmetry at each concentration."""
-        usual = sorted({*SENSITIVITY_CONCENTRATIONS, self.concentration})
-        given = as_list(usual if concentrations is None else concentrations)
-        rows = [
-            {
-                "concentration": test.concentration,
-                **factor_fields(test.log_bf10),
-                **posterior_fields(test.summary(), "asymmetry"),
-            }
-            for test in (replace(self, concentration=checked_concentration(c)) for c in given)
-        ]
-        return pd.DataFrame(rows).set_index("concentration")
+    def null_residuals(self) -> Floats:
+        return symmetry_residuals(self.table.counts)
 
     def sections(self) -> list[Section]:
         table = self.table
@@ -109,7 +98,7 @@ class Symmetry(TableTest):
             table.section(f"Symmetry of {table.row_name} and {table.column_name}"),
             factor_section({"asymmetry": self.log_bf10}, self._finding, f"Prior: {self._prior}."),
             Section("Models", shown, self._model_notes()),
-            effect_sizes.summary_section(self.summary(), _ASYMMETRY, meaning),
+            effect_sizes.summary_section(self._summary, _ASYMMETRY, meaning),
             Section("Classical tests", text=classical),
         ]
 
@@ -121,7 +110,7 @@ class Symmetry(TableTest):
             "prior": self.prior,
             **factor_fields(self.log_bf10),
             "models": self.models,
-            "summary": self.summary(),
+            "summary": self._summary,
             "bowker": asdict(self.bowker),
             "stuart_maxwell": asdict(self.stuart_maxwell),
         }
@@ -132,8 +121,17 @@ class Symmetry(TableTest):
             f"We tested the symmetry of {table.row_name} and {table.column_name} in "
             f"{table.total:,} pairs, with {self._prior}. {self._finding} "
             f"{' '.join(self._model_notes())} Under the saturated model the asymmetry is "
-            f"{effect_sizes.interval_text(self.summary(), 'asymmetry')}. {_ASYMMETRY}"
+            f"{effect_sizes.interval_text(self._summary, 'asymmetry')}. {_ASYMMETRY}"
         )
+
+    def _usual_priors(self) -> list[float]:
+        return sorted({*SENSITIVITY_CONCENTRATIONS, self.concentration})
+
+    def _with_prior(self, prior: object) -> Self:
+        return replace(self, concentration=checked_concentration(prior))
+
+    def _factor_rows(self) -> list[dict[str, Any]]:
+        return [{"concentration": self.concentration, **factor_fields(self.log_bf10)}]
 
     @property
     def _pair_shape(self) -> float:
