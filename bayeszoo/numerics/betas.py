@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bayeszoo.numerics.curves import log_cumulative
 from bayeszoo.numerics.gammas import reduced_lgamma
 from bayeszoo.support.arrays import Floats
 
@@ -75,7 +76,7 @@ class Beta:
     def grid(self) -> tuple[Floats, Floats]:
         """Logits that span the distribution, and the distribution function at each."""
         logits = _sinh_grid(self, self.logit_reach, NODES)
-        cumulative = np.exp(_log_cumulative(logits, self.logit_log_density(logits)))
+        cumulative = np.exp(log_cumulative(logits, self.logit_log_density(logits)))
         return logits, cumulative / cumulative[-1]
 
     def logit_cdf(self, logits: Floats) -> Floats:
@@ -146,8 +147,8 @@ def log_probability_above(first: Beta, second: Beta) -> float:
     reach = max(r.logit_reach + abs(r.logit_mode - overlap.logit_mode) for r in (first, second))
     logits = _sinh_grid(overlap, reach, TAIL_NODES)
     integrand = second.logit_log_density(logits)
-    integrand += _log_cumulative(logits, first.logit_log_density(logits))
-    return float(_log_cumulative(logits[1:], integrand[1:])[-1])
+    integrand += log_cumulative(logits, first.logit_log_density(logits))
+    return float(log_cumulative(logits[1:], integrand[1:])[-1])
 
 
 def expected_shortfall(chosen: Beta, other: Beta) -> float:
@@ -162,11 +163,3 @@ def _sinh_grid(rate: Beta, reach: float, nodes: int) -> Floats:
     width = min(1.0, rate.logit_width)
     end = math.asinh(reach / width)
     return rate.logit_mode + width * np.sinh(np.linspace(-end, end, nodes))
-
-
-def _log_cumulative(points: Floats, log_values: Floats) -> Floats:
-    """The log of the running integral, taking the log integrand as linear between points."""
-    fall = np.maximum(abs(np.diff(log_values)), 1e-300)
-    higher = np.maximum(log_values[1:], log_values[:-1])
-    pieces = higher + np.log(np.diff(points) * (-np.expm1(-fall) / fall))
-    return np.concatenate([[-np.inf], np.logaddexp.accumulate(pieces)])

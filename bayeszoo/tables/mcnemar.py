@@ -20,7 +20,7 @@ from bayeszoo.support.validation import choose_seed
 from bayeszoo.support.verdicts import verdict
 from bayeszoo.tables import effect_sizes
 from bayeszoo.tables.classical import ChiSquared, chi_squared_test, symmetry_residuals
-from bayeszoo.tables.rate_priors import RatePrior, rate_prior, usual_priors
+from bayeszoo.tables.rate_priors import RatePrior, as_shapes, rate_prior, usual_priors
 from bayeszoo.tables.results import TableTest, factor_fields, factor_section
 
 DRAWS = 100_000
@@ -137,7 +137,7 @@ class McNemar(TableTest):
         return usual_priors(self.prior)
 
     def _with_prior(self, prior: object) -> Self:
-        return replace(self, prior=rate_prior(prior))
+        return replace(self, prior=rate_prior(as_shapes(prior)))
 
     def _factor_rows(self) -> list[dict[str, Any]]:
         evidence = {"log_evidence_alternative": self.log_evidence_alternative}

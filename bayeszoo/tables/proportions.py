@@ -19,7 +19,7 @@ from bayeszoo.reading.two_way.two_groups import groups_from_counts, groups_from_
 from bayeszoo.support.validation import choose_seed
 from bayeszoo.support.verdicts import verdict
 from bayeszoo.tables import effect_sizes
-from bayeszoo.tables.rate_priors import RatePrior, rate_prior, usual_priors
+from bayeszoo.tables.rate_priors import RatePrior, as_shapes, rate_prior, usual_priors
 from bayeszoo.tables.results import TableTest, factor_fields, factor_section
 
 GroupPriors: TypeAlias = RatePrior | Sequence[RatePrior] | Mapping[Any, RatePrior]
@@ -157,7 +157,7 @@ class TwoProportions(TableTest):
         return usual_priors(self.priors[0] if self.priors[0] == self.priors[1] else self.priors)
 
     def _with_prior(self, prior: object) -> Self:
-        return replace(self, priors=_group_priors(prior, self.names))
+        return replace(self, priors=_group_priors(as_shapes(prior), self.names))
 
     def _factor_rows(self) -> list[dict[str, Any]]:
         order = {f"P({self._order(1)})": self.probability_greater.iloc[1]}

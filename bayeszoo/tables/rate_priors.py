@@ -20,10 +20,10 @@ _SPELLING = re.compile(r"beta\s*\(([^,]*),([^,]*)\)")
 
 
 def rate_prior(prior: object) -> Beta:
-    """Read "beta(a, b)", "jeffreys", "uniform", a pair of shapes, or one shape for both."""
+    """Read "beta(a, b)", "jeffreys", "uniform" or a pair of shapes."""
     if isinstance(prior, Beta):
         return prior
-    shapes = (prior, prior) if isinstance(prior, Real) else prior
+    shapes = prior
     if isinstance(prior, str):
         text = prior.strip().lower()
         if text in NAMED:
@@ -45,3 +45,8 @@ def usual_priors(own: object) -> list[object]:
     """The priors of a sensitivity table: the test's own, and a range of symmetric ones."""
     symmetric = [Beta(shape, shape) for shape in SENSITIVITY_SHAPES]
     return [*symmetric] if own in symmetric else [own, *symmetric]
+
+
+def as_shapes(prior: object) -> object:
+    """In a sensitivity table, a lone number c stands for beta(c, c)."""
+    return (prior, prior) if isinstance(prior, Real) else prior
