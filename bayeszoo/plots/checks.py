@@ -39,14 +39,6 @@ class _Replicates:
     simulated: Floats  # (replicates, observations)
 
 
-def can_replicate(fit: "Fit") -> bool:
-    """A bare program needs a y_rep that matches the y in its data."""
-    if fit.problem.rows:
-        return "y" in fit.problem.rows and "y_rep" in fit.problem.model.source
-    simulated, observed = fit.posterior.values.get("y_rep"), fit.problem.constants.get("y")
-    return simulated is not None and observed is not None and simulated[0].size == np.size(observed)
-
-
 def ppc(fit: "Fit", *, style: str | None = None) -> Figure:
     found = _replicate(fit)
     styles = _styles(found)

@@ -72,10 +72,6 @@ class Grid:
         return pd.DataFrame(columns)
 
 
-def has_predictors(problem: Problem) -> bool:
-    return bool(problem.encoding.get("predictors")) and "state" in problem.encoding
-
-
 def make_grid(problem: Problem, x: str | None, by: str | None, at: Mapping[str, Any]) -> Grid:
     known = _predictors(problem)
     if not isinstance(at, Mapping) or not all(map(np.isscalar, at.values())):

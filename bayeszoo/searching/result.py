@@ -134,6 +134,9 @@ class Search(Result):
     def sections(self) -> list[Section]:
         return wording.sections(self)
 
+    def plots(self) -> dict[str, str]:
+        return {"inclusion": "models.inclusion", "models": "models.best_models"}
+
     def paragraph(self) -> str:
         return wording.paragraph(self)
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayeszoo.display import Result, Section, number
 from bayeszoo.errors import DataError, listing, suggest
+from bayeszoo.numerics.weights import normalised
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.verdicts import verdict
 
@@ -31,11 +32,13 @@ class Hypotheses(Result):
 
     @property
     def prior(self) -> "pd.Series[float]":
+        """Each hypothesis's probability before any data."""
         return self._series(self.log_prior, "prior")
 
     @property
     def posterior(self) -> "pd.Series[float]":
-        return self._series(self.log_prior + self.log_likelihood - self.log_evidence, "posterior")
+        """Each hypothesis's probability given all the data so far."""
+        return self._series(self.log_prior + self.log_likelihood, "posterior")
 
     def update(self, likelihood: Named, *, log: bool = False) -> "Hypotheses":
         """Take in further data, independent of the earlier data given each hypothesis."""
@@ -75,7 +78,7 @@ class Hypotheses(Result):
 
     def _series(self, logs: Floats, name: str) -> "pd.Series[float]":
         index = pd.Index(self.names, name="hypothesis", tupleize_cols=False)
-        return pd.Series(np.exp(logs), index, dtype=float, name=name)
+        return pd.Series(normalised(logs, 0), index, dtype=float, name=name)
 
 
 def bayes_rule(

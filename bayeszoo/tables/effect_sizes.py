@@ -95,13 +95,6 @@ def cell_log_draws(shapes: Floats, seed: int | None) -> Floats:
     return log_gamma_draws(shapes, draws, seed)
 
 
-def normalised(log_weights: Floats, axis: int | tuple[int, ...]) -> Floats:
-    """Probabilities proportional to exp(log_weights), adding to one along `axis`."""
-    weights = np.exp(log_weights - log_weights.max(axis=axis, keepdims=True))
-    probabilities: Floats = weights / weights.sum(axis=axis, keepdims=True)
-    return probabilities
-
-
 def _over(numerator: float, denominator: float) -> float:
     """A moment's formula, which holds while its denominator is positive and then diverges."""
     return numerator / denominator if denominator > 0 else math.inf

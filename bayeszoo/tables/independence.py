@@ -12,6 +12,7 @@ from bayeszoo.display import Section
 from bayeszoo.errors import BayesZooError, DataError, PriorError, require_choice
 from bayeszoo.numerics.betas import Beta
 from bayeszoo.numerics.table_factors import LOG_BF10, checked_concentration
+from bayeszoo.numerics.weights import normalised
 from bayeszoo.reading.two_way.table import Table, as_table
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.validation import choose_seed
@@ -98,9 +99,9 @@ class Independence(TableTest):
         if self.sampling in ("rows", "columns"):
             within = int(self.sampling == "rows")
             shares = counts.sum(axis=within, keepdims=True) / counts.sum()
-            cells = effect_sizes.normalised(logs, within + 1) * shares
+            cells = normalised(logs, within + 1) * shares
         else:
-            cells = effect_sizes.normalised(logs, (1, 2))
+            cells = normalised(logs, (1, 2))
         if self.effect_name != "odds_ratio":
             return CellDraws(cells, effect_sizes.cramers_v(cells), None)
         with np.errstate(over="ignore"):

@@ -14,6 +14,7 @@ from bayeszoo.errors import DataError, listing
 from bayeszoo.numerics.betas import Beta
 from bayeszoo.numerics.gammas import log_gamma_draws
 from bayeszoo.numerics.table_factors import pair_log_evidences
+from bayeszoo.numerics.weights import normalised
 from bayeszoo.reading.two_way.table import Table, as_table
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.validation import choose_seed
@@ -76,7 +77,7 @@ class McNemar(TableTest):
         """Exact posterior draws of the quantities in `summary`."""
         shapes = np.array([self._concordant_shape, *self.posterior.shapes])
         logs = log_gamma_draws(shapes, DRAWS, self.seed)
-        difference: Floats = effect_sizes.normalised(logs, 1) @ [0, 1, -1]
+        difference: Floats = normalised(logs, 1) @ [0, 1, -1]
         with np.errstate(over="ignore"):
             odds_ratio = np.exp(logs[:, 1] - logs[:, 2])
         return pd.DataFrame({"difference": difference, "odds_ratio": odds_ratio})

@@ -91,9 +91,9 @@ class TableTest(Result):
         float
             The share of the draws in which it holds.
         """
-        from bayeszoo.fits.questions import share_of_draws
+        from bayeszoo.fits.hypotheses.statements import probability
 
-        return share_of_draws(self.named_draws, hypothesis)
+        return probability(self.named_draws, hypothesis)
 
     def sensitivity(self, priors: Iterable[Any] | None = None) -> pd.DataFrame:
         """The Bayes factor and the effect size under each of several priors.

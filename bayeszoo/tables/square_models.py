@@ -12,11 +12,11 @@ from bayeszoo.numerics.gammas import (
     reduced_dirichlet,
     reduced_multinomial,
 )
+from bayeszoo.numerics.weights import normalised
 from bayeszoo.problems.structures import MOST_SAMPLED_LEVELS
 from bayeszoo.reading.two_way.counts import Table
 from bayeszoo.support.arrays import Array
 from bayeszoo.support.validation import choose_seed
-from bayeszoo.tables.effect_sizes import normalised
 
 SAMPLED = ("quasi_symmetry", "quasi_independence", "marginal_homogeneity")
 # In small tables, some models are others under a second name.

@@ -11,6 +11,7 @@ import pandas as pd
 from bayeszoo.display import Section, number
 from bayeszoo.errors import listing, require_choice
 from bayeszoo.numerics.table_factors import checked_concentration
+from bayeszoo.numerics.weights import normalised
 from bayeszoo.problems.structures import MOST_SAMPLED_LEVELS
 from bayeszoo.reading.two_way.table import Table, as_table
 from bayeszoo.support.arrays import Floats
@@ -73,9 +74,9 @@ class Symmetry(TableTest):
     def draws(self) -> pd.DataFrame:
         """Exact draws of the quantities in `summary`, under the saturated model."""
         logs = effect_sizes.cell_log_draws(self.table.counts + self.concentration, self.seed)
-        changes = effect_sizes.normalised(np.where(np.eye(logs.shape[1]), -np.inf, logs), (1, 2))
+        changes = normalised(np.where(np.eye(logs.shape[1]), -np.inf, logs), (1, 2))
         asymmetry = abs(changes - changes.swapaxes(1, 2)).sum(axis=(1, 2)) / 2
-        cells = effect_sizes.normalised(logs, (1, 2))
+        cells = normalised(logs, (1, 2))
         names = ["asymmetry", *(f"difference[{level}]" for level in self.table.row_levels)]
         differences = cells.sum(axis=1) - cells.sum(axis=2)
         return pd.DataFrame(np.column_stack([asymmetry, differences]), columns=names)
