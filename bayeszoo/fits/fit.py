@@ -12,7 +12,15 @@ import pandas as pd
 from bayeszoo.display import Result, Section
 from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import BayesZooError
-from bayeszoo.fits import evidence, narration, prediction, presentation, scoring, summaries
+from bayeszoo.fits import (
+    arviz_tree,
+    evidence,
+    narration,
+    prediction,
+    presentation,
+    scoring,
+    summaries,
+)
 from bayeszoo.fits.maximum_likelihood import MaximumLikelihood, maximise, posterior_mode
 from bayeszoo.inference.conjugate import closed_form
 from bayeszoo.inference.draws import Posterior
@@ -21,16 +29,14 @@ from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Floats
+from bayeszoo.support.executors import require_placement
 
 if TYPE_CHECKING:
     from xarray import DataTree
 
-# idata holds the pointwise log likelihood up to this many values. loo() has no such limit.
-_MOST_IN_IDATA = 50_000_000
-
 
 class Fit(Result):
-    """Posterior draws, and everything that follows from them."""
+    """Posterior draws, and everything that follows from them. `fit` and `load_fit` make one."""
 
     def __init__(self, problem: Problem, settings: Settings, posterior: Posterior) -> None:
         self.problem, self.settings, self.posterior = problem, settings, posterior
@@ -45,6 +51,7 @@ class Fit(Result):
 
     @property
     def seed(self) -> int:
+        """The seed that repeats this fit."""
         return self.settings.seed
 
     @property
@@ -76,10 +83,23 @@ class Fit(Result):
         ratios: bool = False,
         details: bool = True,
     ) -> pd.DataFrame:
-        """Each parameter's mean, sd, median, interval ("equal" or "hdi") and diagnostics.
+        """Each parameter's mean, sd, median, interval and diagnostics.
 
-        `ratios` gives exp of the coefficients instead: odds ratios or rate ratios.
-        `details=False` leaves out the group effects and other long vectors.
+        Parameters
+        ----------
+        level
+            The probability within the interval.
+        interval
+            "equal" tails, or "hdi" for the highest density.
+        ratios
+            Give exp of the coefficients instead: odds ratios or rate ratios.
+        details
+            False leaves out the group effects and other long vectors.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each parameter, unrounded.
         """
         matrix, labels = self._ratios() if ratios else self.matrix(details)
         exact = closed_form(self.problem) if self.route == "exact" and not ratios else None
@@ -90,29 +110,12 @@ class Fit(Result):
 
     @cached_property
     def idata(self) -> "DataTree":
-        """The draws for ArviZ, with the pointwise log likelihood unless that would be huge."""
-        return self.full_tree(_MOST_IN_IDATA)
+        """The fit for ArviZ. The log likelihood and new outcomes are computed when first read."""
+        return arviz_tree.for_analysis(self)
 
     def full_tree(self, most_pointwise: int) -> "DataTree":
-        """`idata`, with the log likelihood only if it has at most so many values."""
-        problem, seen = self.problem, self.problem.observations
-        groups: dict[str, Any] = {"sample_stats": self.posterior.chains.stats}
-        if not problem.rows and "log_lik" in self.posterior.values:
-            pointwise = self.log_likelihood()
-        elif problem.rows and seen and seen.count * len(self.posterior.points) <= most_pointwise:
-            # ArviZ has no frequency weights, so each observation gets its own column.
-            pointwise = np.repeat(self.log_likelihood(), seen.frequency, axis=1)
-            y = problem.rows.get("y", seen.values)[seen.row_of]
-            groups["observed_data"] = {"y": np.repeat(y, seen.frequency)}
-        else:
-            return self.data_tree(**groups)
-        by_chain = pointwise.reshape(self.settings.chains, self.settings.draws, -1)
-        return self.data_tree(**groups, log_likelihood={"y": by_chain})
-
-    def data_tree(self, **groups: Any) -> "DataTree":
-        """The posterior alone as a DataTree, with any further groups given."""
-        outputs, values = self.problem.outputs, self.posterior.values
-        return summaries.data_tree(outputs, values, self.settings.chains, **groups)
+        """The part of `idata` that is saved, with at most so many pointwise values."""
+        return arviz_tree.for_saving(self, most_pointwise)
 
     def evidence(
         self,
@@ -123,39 +126,92 @@ class Fit(Result):
     ) -> Evidence:
         """The log marginal likelihood, with its Monte Carlo error.
 
-        `method` is exact, bridge, importance, laplace, laplace_metropolis or chib. "auto" is exact
-        where a closed form exists, and bridge otherwise. `assume_normalised` takes your word that
-        your own program's prior integrates to one.
+        Parameters
+        ----------
+        method
+            "exact", "bridge", "importance", "laplace", "laplace_metropolis" or "chib". "auto" is
+            exact where a closed form exists, and bridge otherwise.
+        target_error
+            Go on until the error is this small.
+        assume_normalised
+            Take your word that your own program's prior integrates to one.
+
+        Returns
+        -------
+        Evidence
+            With `log_z`, `mcse`, `method`, `reliable` and `notes`.
         """
         key = (method, target_error, assume_normalised)
         if key not in self._evidence:
             self._evidence[key] = evidence.estimate_evidence(self, *key)
         return self._evidence[key]
 
-    def evidences(self, **precision: Any) -> pd.DataFrame:
-        """The log marginal likelihood by every method, with the options of `evidence`."""
+    def evidences(
+        self, *, target_error: float | None = None, assume_normalised: bool = False
+    ) -> pd.DataFrame:
+        """The log marginal likelihood by every method.
+
+        Parameters
+        ----------
+        target_error, assume_normalised
+            As in `evidence`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each method.
+        """
+        precision = {"target_error": target_error, "assume_normalised": assume_normalised}
         return evidence.side_by_side(self, precision)
 
-    def loo(self, refit: bool = False, **executing: Any) -> scoring.Accuracy:
-        """Leave-one-out accuracy by PSIS. `refit` scores the rows with high Pareto k exactly."""
-        return scoring.loo(self, refit, **executing)
+    def loo(
+        self, refit: bool = False, *, workers: int | None = None, executor: Any = None
+    ) -> scoring.Accuracy:
+        """Leave-one-out accuracy, by Pareto-smoothed importance sampling.
+
+        Parameters
+        ----------
+        refit
+            Score each row with a high Pareto k exactly, by fitting without it.
+        workers, executor
+            A number of local processes; or an Executor, a Dask client or a scheduler's address.
+
+        Returns
+        -------
+        Accuracy
+            With `elpd`, `se`, `p`, `pointwise`, `pareto_k` and `reliable`.
+        """
+        return scoring.loo(self, refit, workers, executor)
 
     def waic(self) -> scoring.Accuracy:
+        """Watanabe's estimate of the accuracy that `loo` measures, in the same form."""
         return scoring.waic(self)
 
     def criteria(self, at: str = "maximum", *, loo: bool = True) -> pd.Series:
         """AIC, BIC, DIC, WAIC and LOOIC, on the deviance scale.
 
-        AIC and BIC take the deviance at the "maximum" likelihood, or else its posterior "mean" or
-        "median", or its value at the "posterior_mean". `loo=False` skips LOOIC, the slow one.
+        Parameters
+        ----------
+        at
+            The deviance in AIC and BIC: at the "maximum" likelihood, its posterior "mean" or
+            "median", or its value at the "posterior_mean".
+        loo
+            False skips LOOIC, the slow one.
+
+        Returns
+        -------
+        pandas.Series
+            AIC and BIC are blank for a model with no clear number of parameters.
         """
         return scoring.criteria(self, at, loo)
 
-    def scores(self, leave_out: bool = False) -> scoring.Scores:
+    def scores(
+        self, leave_out: bool = False, *, workers: int | None = None, executor: Any = None
+    ) -> scoring.Scores:
         """The pass over the pointwise log likelihood that the criteria share."""
         leave_out |= True in self._scores
         if leave_out not in self._scores:
-            self._scores[leave_out] = scoring.score(self, leave_out)
+            self._scores[leave_out] = scoring.score(self, leave_out, workers, executor)
         return self._scores[leave_out]
 
     def maximum_likelihood(self) -> MaximumLikelihood:
@@ -171,18 +227,55 @@ class Fit(Result):
         return posterior_mode(self.problem, self.density)
 
     def log_likelihood(self, new: Any = None) -> Floats:
-        """The log likelihood of each fitted row, or of each row of `new`, at each draw."""
+        """The log likelihood of one observation of each row.
+
+        Parameters
+        ----------
+        new
+            A DataFrame, a dict or a file of rows. By default, the fitted rows.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped (draws, rows).
+        """
         return prediction.log_likelihood(self, new)
 
     def predict(self, new: Any = None, *, kind: str = "mean", level: float = 0.95) -> pd.DataFrame:
-        """For each row, the expected outcome ("mean") or a new "observation", with an interval.
+        """A prediction for each row, with an interval.
 
-        Models of categories give each category's probability.
+        Parameters
+        ----------
+        new
+            A DataFrame, a dict or a file of rows. By default, the fitted rows.
+        kind
+            The expected outcome ("mean"), or a new "observation" with its noise.
+        level
+            The probability within the interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each row. Models of categories give each category's probability.
         """
         return prediction.predict(self.problem, self.posterior.points, new, kind, level, self.seed)
 
     def predict_draws(self, new: Any = None, *, kind: str = "mean") -> Floats:
-        """The draws behind `predict`, shaped (draws, rows). Categories are numbered from 1."""
+        """The draws behind `predict`.
+
+        Parameters
+        ----------
+        new
+            A DataFrame, a dict or a file of rows. By default, the fitted rows.
+        kind
+            The expected outcome ("mean"), or a new "observation" with its noise.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped (draws, rows), with a last axis for probabilities of categories. Observed
+            categories are numbered from 1.
+        """
         return prediction.predict_draws(self.problem, self.posterior.points, new, kind, self.seed)
 
     def as_priors(self) -> dict[str, str]:
@@ -199,19 +292,55 @@ class Fit(Result):
         return prior_fit(self)
 
     def probability(self, hypothesis: str) -> float:
-        """The posterior probability of a statement such as "smoke > 0" or "abs(age) < 0.1"."""
+        """The posterior probability of a statement.
+
+        Parameters
+        ----------
+        hypothesis
+            In the summary's names, such as "smoke > 0" or "abs(age) < 0.1".
+
+        Returns
+        -------
+        float
+        """
         from bayeszoo.fits.questions import probability
 
         return probability(self, hypothesis)
 
     def contrasts(self, factor: str, *, level: float = 0.95) -> pd.DataFrame:
-        """The average difference in the expected outcome between each pair of a factor's levels."""
+        """The average difference in the expected outcome between each pair of a factor's levels.
+
+        Parameters
+        ----------
+        factor
+            The column's name.
+        level
+            The probability within the interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each pair.
+        """
         from bayeszoo.fits.effects import contrasts
 
         return contrasts(self, factor, level)
 
     def marginal_effects(self, *predictors: str, level: float = 0.95) -> pd.DataFrame:
-        """Each predictor's effect on the expected outcome, averaged over the fitted rows."""
+        """Each predictor's effect on the expected outcome, averaged over the fitted rows.
+
+        Parameters
+        ----------
+        predictors
+            The columns to report; all by default.
+        level
+            The probability within the interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A slope for each measurement, and a change from the first level for each factor.
+        """
         from bayeszoo.fits.effects import marginal_effects
 
         return marginal_effects(self, predictors, level)
@@ -220,15 +349,43 @@ class Fit(Result):
         self,
         scales: Sequence[float] | None = None,
         priors: Sequence[Mapping[str, str]] | None = None,
-        **executing: Any,
+        *,
+        workers: int | None = None,
+        executor: Any = None,
     ) -> pd.DataFrame:
-        """The evidence and the posterior means at other scales of the prior, or other priors."""
+        """The evidence and the posterior means under other priors.
+
+        Parameters
+        ----------
+        scales
+            Multiples of the prior's spread.
+        priors
+            Or a list of priors to try, each as in `fit`.
+        workers, executor
+            A number of local processes; or an Executor, a Dask client or a scheduler's address.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each prior.
+        """
         from bayeszoo.comparison.sensitivity import of_fit
 
-        return of_fit(self, scales, priors, **executing)
+        require_placement(workers, executor)
+        return of_fit(self, scales, priors, workers=workers, executor=executor)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write one netCDF file that `load_fit` and ArviZ can open. It contains the data."""
+        """Write one netCDF file that `load_fit` and ArviZ can open. It contains the data.
+
+        Parameters
+        ----------
+        path
+            The file, which is replaced only once the new one is whole.
+
+        Returns
+        -------
+        pathlib.Path
+        """
         from bayeszoo.fits.storage import save_fit
 
         return save_fit(self, path)

@@ -23,9 +23,32 @@ def data_sentences(problem: Problem) -> list[str]:
     seen = problem.observations
     if seen is None or not problem.rows:
         return problem.notes + problem.cautions
-    count = f"{seen.count:,} observations" if seen.unit == "row" else _plural(seen.count, seen.unit)
+    count = _plural(seen.count, "observation" if seen.unit == "row" else seen.unit)
     rows = f" in {len(seen.kept):,} weighted rows" if seen.count != len(seen.kept) else ""
-    return [f"{count}{rows}.", *problem.notes, *problem.cautions]
+    if trials := _pooled_trials(problem):
+        sentence = (
+            f"{trials:,} trials in {_plural(seen.count, 'row')}. LOO leaves out a whole row at a "
+            "time, and BIC counts rows."
+        )
+    else:
+        sentence = f"{count}{rows}."
+    return [sentence, *problem.notes, *problem.cautions]
+
+
+def scored_unit(problem: Problem) -> str:
+    """What LOO leaves out, and BIC counts."""
+    seen = problem.observations
+    if _pooled_trials(problem):
+        return "row of trials"
+    return seen.unit if seen and seen.unit != "row" else "observation"
+
+
+def _pooled_trials(problem: Problem) -> int | None:
+    """The number of binomial trials, if any row holds several."""
+    trials, seen = problem.rows.get("trials"), problem.observations
+    if seen is None or trials is None or trials.max() <= 1:
+        return None
+    return int(seen.frequency @ trials[seen.row_of].astype(float))
 
 
 def sampling_sentence(fit: "Fit") -> str:
@@ -88,6 +111,8 @@ def record(fit: "Fit") -> dict[str, Any]:
         "model": problem.model.name,
         "formula": problem.request.formula,
         "observations": seen.count if seen else None,
+        "trials": _pooled_trials(problem),
+        "unit": scored_unit(problem),
         "notes": problem.notes + problem.cautions,
         "priors": fit.priors,
         "summary": fit.summary(),

@@ -25,7 +25,7 @@ def plots(fit: "Fit") -> dict[str, str]:
         "trace": ("parameters.trace", True),
         "prior_posterior": ("priors.prior_posterior", updated),
         "effect": ("effects.effect", has_predictors),
-        "ppc": ("checks.ppc", _can_replicate(fit)),
+        "ppc": ("checks.ppc", can_replicate(fit)),
         "pareto_k": ("checks.pareto_k", has_data or "log_lik" in fit.posterior.values),
         "sensitivity": ("sensitivity.of_fit", updated),
     }
@@ -48,7 +48,7 @@ def report_sections(fit: "Fit") -> list[Section]:
     return sections
 
 
-def _can_replicate(fit: "Fit") -> bool:
+def can_replicate(fit: "Fit") -> bool:
     """A bare program needs a y_rep that matches the y in its data."""
     if fit.problem.rows:
         return "y" in fit.problem.rows and "y_rep" in fit.problem.model.source

@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from bayeszoo.display import Result, Section
 from bayeszoo.errors import BayesZooError, ModelError, require_choice
+from bayeszoo.fits.narration import scored_unit
 from bayeszoo.inference.draws import draw_posterior
 from bayeszoo.inference.sampling import Settings
 from bayeszoo.numerics.criteria import Pointwise, pareto_limit, score_pointwise, total_and_error
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Floats
-from bayeszoo.support.executors import run_all
+from bayeszoo.support.executors import require_placement, run_all
+from bayeszoo.support.progress import counter
+from bayeszoo.support.threads import on_threads
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
@@ -23,26 +27,49 @@ if TYPE_CHECKING:
 DEVIANCES = ("maximum", "mean", "median", "posterior_mean")
 _CHUNK_VALUES = 2_000_000
 MOST_REFITS = 200
+# Past this many values, the draws are thinned. The total log likelihood has a variance near half
+# the number of parameters, so 50 draws for each keep elpd's Monte Carlo error near 0.1 or less.
+_MOST_UNTHINNED = 20_000_000
+_LEAST_DRAWS, _DRAWS_A_PARAMETER = 1000, 50
+_RESCORED_K = 0.3  # a row with a longer tail than this is scored again, on every draw
 _WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
 
 
 @dataclass(frozen=True, repr=False)
-class Accuracy:
-    """The expected log predictive density of new observations. Higher is better."""
+class Accuracy(Result):
+    """The expected log predictive density of new observations. Higher is better.
+
+    Attributes
+    ----------
+    method
+        "loo" or "waic".
+    elpd, se
+        The total over the observations, and its standard error.
+    p
+        The effective number of parameters.
+    reliable, notes
+        Whether the estimate can be trusted, and what to do if not.
+    pointwise, pareto_k
+        For one observation of each row that was used, its elpd and the tail of its weights.
+    unit
+        What is predicted, one at a time.
+    """
 
     method: str
     elpd: float
     se: float
-    p: float  # the effective number of parameters
+    p: float
     reliable: bool
-    pointwise: Floats  # for one observation of each row that was used
+    pointwise: Floats
     pareto_k: Floats | None = None
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
+    unit: str = "observation"
 
-    def __repr__(self) -> str:
-        status = "" if self.reliable else ", unreliable"
-        headline = f"elpd {self.elpd:.2f} +/- {self.se:.2f}, p {self.p:.2f} ({self.method}{status})"
-        return "\n".join([headline, *self.notes])
+    def sections(self) -> list[Section]:
+        status = self.method if self.unit == "observation" else f"{self.method} by {self.unit}"
+        status += "" if self.reliable else ", unreliable"
+        headline = f"elpd {self.elpd:.2f} +/- {self.se:.2f}, p {self.p:.2f} ({status})"
+        return [Section(text=[headline, *self.notes])]
 
 
 @dataclass(frozen=True)
@@ -50,31 +77,54 @@ class Scores:
     """One pass over the pointwise log likelihood."""
 
     pointwise: Pointwise  # by distinct row
-    total: Floats  # the whole log likelihood at each draw
+    total: Floats  # the whole log likelihood at one draw in every `step`
+    step: int = 1
 
 
-def score(fit: "Fit", leave_out: bool) -> Scores:
-    problem, points = fit.problem, fit.posterior.points
-    if problem.rows and not problem.rows["weight"].any():
-        raise BayesZooError("Draws from the prior have seen no data to score. Use the fit itself.")
-    r_eff = (
-        min(1.0, fit.posterior.diagnostics.ess_bulk / len(points))
-        if fit.posterior.diagnostics
-        else 1.0
-    )
-    r_eff = max(r_eff, 0.05)
+def score(fit: "Fit", leave_out: bool, workers: int | None = None, executor: Any = None) -> Scores:
+    """Score every distinct row: on this process's threads, unless told where."""
+    problem, points, diagnostics = fit.problem, fit.posterior.points, fit.posterior.diagnostics
+    effective = max(diagnostics.ess_bulk, len(points) / 20) if diagnostics else len(points)
     if not problem.rows:
-        matrix = program_log_lik(fit)
-        return Scores(
-            score_pointwise(np.ascontiguousarray(matrix.T), leave_out, r_eff), matrix.sum(axis=1)
-        )
-    parts = [replace(part, frame=None, observations=None) for part in chunks(problem, len(points))]
-    shared = (points, leave_out, r_eff)
-    found = [one.result() for one in run_all(_score_part, parts, shared=shared, label="Scoring")]
-    columns = zip(*(part.pointwise for part in found), strict=True)
-    return Scores(
-        Pointwise(*map(np.concatenate, columns)), np.sum([p.total for p in found], axis=0)
-    )
+        matrix = np.ascontiguousarray(program_log_lik(fit).T)
+        pointwise = score_pointwise(matrix, leave_out, min(1, effective / len(points)))
+        return Scores(pointwise, matrix.sum(axis=0))
+    if not problem.rows["weight"].any():
+        raise BayesZooError("Draws from the prior have seen no data to score. Use the fit itself.")
+    problem = replace(problem, frame=None, observations=None)
+
+    def scored(rows: Problem, at: Floats) -> Scores:
+        parts, shared = list(chunks(rows, len(at))), (at, leave_out, min(1, effective / len(at)))
+        if workers is None and executor is None:
+            found = _score_here(parts, shared)
+        else:
+            where: dict[str, Any] = {"workers": workers, "executor": executor, "label": "Scoring"}
+            found = [one.result() for one in run_all(_score_part, parts, shared=shared, **where)]
+        columns = zip(*(part.pointwise for part in found), strict=True)
+        total = np.sum([part.total for part in found], axis=0)
+        return Scores(Pointwise(*map(np.concatenate, columns)), total)
+
+    step = len(points) // max(_LEAST_DRAWS, _DRAWS_A_PARAMETER * points.shape[1])
+    if step < 2 or problem.size * len(points) <= _MOST_UNTHINNED:
+        return scored(problem, points)
+    found = scored(problem, points[::step])
+    if len(again := np.flatnonzero(found.pointwise.pareto_k > _RESCORED_K)):
+        better = scored(problem.take(again), points).pointwise
+        for column, values in zip(found.pointwise, better, strict=True):
+            column[again] = values
+    return replace(found, step=step)
+
+
+def _score_here(parts: list[Problem], shared: tuple[Floats, bool, float]) -> list[Scores]:
+    with counter("Scoring", len(parts)) as advance:
+
+        def counted(part: Problem) -> Scores:
+            found = _score_part(part, shared)
+            advance(1)
+            return found
+
+        # The first part compiles the program for the rest.
+        return [counted(parts[0]), *on_threads(counted, parts[1:])]
 
 
 def chunks(problem: Problem, draws: int) -> Iterator[Problem]:
@@ -107,11 +157,15 @@ def _require_log_lik(problem: Problem, values: dict[str, Floats]) -> Floats:
 def _score_part(problem: Problem, shared: tuple[Floats, bool, float]) -> Scores:
     points, leave_out, r_eff = shared
     matrix = np.ascontiguousarray(log_lik_at(problem, points).T)
-    return Scores(score_pointwise(matrix, leave_out, r_eff), problem.rows["weight"] @ matrix)
+    total = np.einsum("r,rd", problem.rows["weight"], matrix)  # BLAS would round by its threads
+    return Scores(score_pointwise(matrix, leave_out, r_eff), total)
 
 
-def loo(fit: "Fit", refit: bool, **executing: Any) -> Accuracy:
-    found = fit.scores(leave_out=True).pointwise
+def loo(fit: "Fit", refit: bool, workers: int | None, executor: Any) -> Accuracy:
+    require_choice("value for refit", refit, (True, False))
+    executing: dict[str, Any] = {"workers": workers, "executor": executor}
+    require_placement(workers, executor)
+    found = fit.scores(leave_out=True, **executing).pointwise
     elpd, shapes = found.elpd_loo.copy(), found.pareto_k.copy()
     limit = pareto_limit(len(fit.posterior.points))
     unsafe, notes = np.flatnonzero(shapes > limit), []
@@ -163,7 +217,10 @@ def _accuracy(
         reliable, notes = False, [*notes, "The chains have not converged."]
     by_row = None if shapes is None else shapes[row_of]
     penalty = float(weight @ (lppd - elpd))
-    return Accuracy(method, total, error, penalty, reliable, elpd[row_of], by_row, tuple(notes))
+    unit = scored_unit(fit.problem)
+    return Accuracy(
+        method, total, error, penalty, reliable, elpd[row_of], by_row, tuple(notes), unit
+    )
 
 
 def _weights(problem: Problem, size: int) -> tuple[Floats, Any]:

@@ -1,7 +1,7 @@
-"""Tables of posterior draws, and the same draws as an ArviZ DataTree."""
+"""Tables of posterior draws."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,8 @@ import pandas as pd
 from bayeszoo.errors import require_choice
 from bayeszoo.inference.conjugate.closed_form import Marginal
 from bayeszoo.numerics.convergence import convergence
-from bayeszoo.problems.problem import Output
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.validation import interval_points
-
-if TYPE_CHECKING:
-    from xarray import DataTree
 
 INTERVALS = ("equal", "hdi")
 
@@ -57,23 +53,3 @@ def with_diagnostics(table: pd.DataFrame, draws: Floats, chains: int) -> pd.Data
     found = convergence(draws.reshape(chains, -1, draws.shape[1]))
     values = np.column_stack([table.to_numpy(), found.ess_bulk, found.ess_tail, found.r_hat])
     return pd.DataFrame(values, table.index, [*table.columns, "ess_bulk", "ess_tail", "r_hat"])
-
-
-def data_tree(
-    outputs: Sequence[Output], values: Mapping[str, Floats], chains: int, **groups: Any
-) -> "DataTree":
-    """The posterior with labelled dimensions, and further groups of (chain, draw, ...) arrays."""
-    from arviz_base import from_dict
-
-    posterior = {
-        one.variable: values[one.variable].reshape(chains, -1, *map(len, one.dims.values()))
-        for one in outputs
-    }
-    dims = {one.variable: list(one.dims) for one in outputs}
-    tree: DataTree = from_dict(
-        {"posterior": posterior, **{name: group for name, group in groups.items() if group}},
-        coords={dim: labels for one in outputs for dim, labels in one.dims.items()},
-        dims={"y": ["observation"], **dims},
-        sample_dims=["chain", "draw"],
-    )
-    return tree

@@ -1,11 +1,11 @@
 """Pointwise predictive accuracy from a log-likelihood matrix."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
-from bayeszoo.numerics.logs import log_mean_exp, log_sum_exp
+from bayeszoo.numerics.logs import log_sum_exp
+from bayeszoo.numerics.pareto import smooth
 from bayeszoo.support.arrays import Floats
 
 # Weights whose logs span less than this have no tail to smooth. Their Pareto k is given as zero.
@@ -22,7 +22,7 @@ class Pointwise(NamedTuple):
 
 
 def score_pointwise(log_lik: Floats, leave_out: bool, r_eff: float = 1.0) -> Pointwise:
-    """Score a matrix shaped (observations, draws). PSIS-LOO, from ArviZ, runs if `leave_out`."""
+    """Score a matrix shaped (observations, draws). PSIS-LOO runs if `leave_out`."""
     top = log_lik.max(axis=1)
     likelihood = np.exp(log_lik - top[:, None])
     lppd = top + np.log(likelihood.mean(axis=1))
@@ -36,18 +36,10 @@ def score_pointwise(log_lik: Floats, leave_out: bool, r_eff: float = 1.0) -> Poi
 
 
 def _smoothed(log_lik: Floats, r_eff: float) -> tuple[float, float]:
-    """One observation's elpd and Pareto k. ArviZ takes the log likelihood, and negates it."""
-    from arviz_stats.base import array_stats
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            log_weights, shape = array_stats.psislw(log_lik, r_eff=r_eff)
-    except ValueError:  # The largest weights are all equal, so none needs smoothing.
-        return -log_mean_exp(-log_lik), 0.0
-    elpd = log_sum_exp(log_weights + log_lik)
-    if np.isnan(elpd) or np.isnan(shape):  # Ties defeated the smoothing.
-        return -log_mean_exp(-log_lik), np.inf
-    return elpd, float(shape)
+    """One observation's elpd and Pareto k, which is zero if the largest weights are all equal."""
+    log_weights, shape = smooth(-log_lik, r_eff)
+    elpd = log_sum_exp(log_weights + log_lik) - log_sum_exp(log_weights)
+    return elpd, 0.0 if shape == -np.inf else shape
 
 
 def pareto_limit(draws: int) -> float:

@@ -56,8 +56,7 @@ def run_all(
     a Dask client or the address of a Dask scheduler. `shared` is sent once and must not be changed
     by `function`, which should draw its random numbers from a seed in the item.
     """
-    if workers is not None:
-        require_whole("workers", workers, 1, MOST_WORKERS)
+    require_placement(workers, executor)
     job, queue = Job(function, shared), list(items)
     if not queue:
         return []
@@ -76,6 +75,22 @@ def run_all(
     for category, message in dict.fromkeys(each for one in outcomes for each in one.warned):
         warn(message, category)
     return outcomes
+
+
+def require_placement(workers: int | None, executor: Any) -> None:
+    """Refuse a `workers` or an `executor` that `run_all` could not use."""
+    if workers is not None:
+        require_whole("workers", workers, 1, MOST_WORKERS)
+    is_dask = hasattr(executor, "get_executor") or (isinstance(executor, str) and executor.strip())
+    if not (is_dask or isinstance(executor, Executor | None)):
+        raise BayesZooError(
+            "executor must be a concurrent.futures.Executor, a Dask client or the address of a "
+            f"Dask scheduler, not {executor!r}."
+        )
+    if is_dask and workers is not None:
+        raise BayesZooError(
+            "A Dask cluster has its own workers. Leave out workers, or the cluster."
+        )
 
 
 def _here_first(job: Job, items: Sequence[Any], may_move: bool) -> Finished:
@@ -176,11 +191,6 @@ def _dask_client(cluster: Any) -> Iterator[Any]:
     if hasattr(cluster, "get_executor"):
         yield cluster
         return
-    if not isinstance(cluster, str) or not cluster.strip():
-        raise BayesZooError(
-            "executor must be a concurrent.futures.Executor, a Dask client or the address of a "
-            f"Dask scheduler, not {cluster!r}."
-        )
     try:
         from distributed import Client, Security
     except ImportError as error:

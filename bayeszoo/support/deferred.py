@@ -1,0 +1,31 @@
+"""An array for xarray that is computed when first read."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from bayeszoo.support.arrays import Floats
+
+
+def deferred(compute: Callable[[], Floats], shape: tuple[int, ...]) -> Any:
+    """The data of a variable, as `compute()` reshaped. Once read, they act as a NumPy array."""
+    lazy = indexing.LazilyIndexedArray(_Computed(compute, shape))
+    return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))
+
+
+class _Computed(BackendArray):
+    def __init__(self, compute: Callable[[], Floats], shape: tuple[int, ...]) -> None:
+        self._compute, self.shape, self.dtype = compute, shape, np.dtype(float)
+
+    @cached_property
+    def _values(self) -> Floats:
+        return np.asarray(self._compute(), dtype=float).reshape(self.shape)
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.BASIC, self._values.__getitem__
+        )
