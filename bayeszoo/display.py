@@ -61,9 +61,7 @@ class Result:
         dict
             A table is a list of records, and a missing or infinite number is None.
         """
-        if not is_dataclass(self):
-            raise NotImplementedError
-        return {one.name: getattr(self, one.name) for one in fields(self)}
+        return _fields(self)
 
     def record(self) -> dict[str, Any]:
         """What `--json` prints. It differs from `to_dict` where pandas has taken that name."""
@@ -131,6 +129,10 @@ def _check_methods(cls: type) -> None:
         borrowed = method is getattr(pd.DataFrame, name, None)
         if inspect.isfunction(method) and not name.startswith("_") and not borrowed:
             setattr(cls, name, checking_options(_plain(method) if name == "to_dict" else method))
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {one.name: getattr(record, one.name) for one in fields(record)}
 
 
 def _plain(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -207,6 +209,8 @@ def jsonable(value: Any) -> Any:
         else:
             labels = [{value.index.name or "name": label} for label in value.index]
         return [jsonable(label | record) for label, record in zip(labels, records, strict=True)]
+    if is_dataclass(value):
+        return jsonable(_fields(value))
     if isinstance(value, pd.Series):
         return jsonable(value.to_dict())
     if isinstance(value, Mapping):

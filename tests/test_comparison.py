@@ -91,6 +91,7 @@ def test_an_unreliable_estimate_gets_no_verdict():
     assert not found.against.any()
 
 
+@pytest.mark.filterwarnings("ignore:The prior on beta is improper")
 def test_an_improper_prior_leaves_loo_and_says_why():
     found = bz.compare_formulas(
         "logistic", "birthwt", FORMULAS[:2], priors={"beta": "flat"}, seed=1

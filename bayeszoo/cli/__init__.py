@@ -15,6 +15,7 @@ FAILED_CHECK, MISTAKE, INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -28,9 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"cannot place {' '.join(extra)}. {advice}")
     try:
         # Imported late, so that --help and a mistyped option are answered at once.
-        from bayeszoo.cli import commands, output, table_commands
+        from bayeszoo.cli import commands, output, table_commands, writing
 
-        output.require_writable(arguments)
+        writing.require_writable(arguments)
         with _quiet_output(), _plain_warnings():
             name = arguments.command.replace("-", "_")
             result = (getattr(commands, name, None) or getattr(table_commands, name))(arguments)
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The answer is printed first, so that it is not lost if a file cannot be written.
         _print(text)
         with _quiet_output(), _plain_warnings():
-            output.write_files(result, arguments)
+            writing.write_files(result, arguments)
     except BayesZooError as error:
         print(f"error: {error}", file=sys.stderr)
         return MISTAKE

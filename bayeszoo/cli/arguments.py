@@ -75,7 +75,7 @@ _OPTIONAL_SOURCE = flags.one(
     "data", nargs="?", help=f"{flags.DATA}; Stan JSON for a bare .stan file"
 )
 _FORMULA = flags.one("formula", nargs="?", help='such as "y ~ x + (1 | group)"')
-_FITTING = (_model_options, _sampling, flags.seed, flags.reading, flags.outputs)
+FITTING = (_model_options, _sampling, flags.seed, flags.reading)
 _COMMANDS: dict[str, tuple[Any, ...]] = {
     "models": (
         "list the models, or describe one",
@@ -85,7 +85,7 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     "datasets": ("list the bundled data sets, or describe one", flags.one("name", nargs="?")),
     "fit": (
         "fit a model",
-        *(_MODEL, _OPTIONAL_SOURCE, _FORMULA, *_FITTING, _questions),
+        *(_MODEL, _OPTIONAL_SOURCE, _FORMULA, *FITTING, flags.outputs, _questions),
         flags.one("--save", metavar="FILE", help="write the fit, data included, as netCDF"),
     ),
     "show": ("print a saved fit", flags.one("fit", help="a saved fit"), flags.outputs, _questions),
@@ -99,7 +99,7 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
         flags.one(
             "--influence", action="store_true", help="the rows that move the Bayes factor most"
         ),
-        *(*_FITTING, flags.sensitivity, flags.workers),
+        *(*FITTING, flags.outputs, flags.sensitivity, flags.workers),
     ),
     "predict": (
         "predict from a saved fit",

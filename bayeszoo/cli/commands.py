@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import bayeszoo as bz
-from bayeszoo.cli import options
+from bayeszoo.cli import flags, options
+from bayeszoo.cli.arguments import FITTING
 from bayeszoo.cli.output import Answer
-from bayeszoo.errors import BayesZooError
+from bayeszoo.errors import BayesZooError, EvidenceError, listing, require_choice
 from bayeszoo.problems.shapes import frame_of
 from bayeszoo.reading.columns import find_column
+from bayeszoo.support.validation import choose_seed
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
@@ -22,6 +24,9 @@ _MOST_INFLUENTIAL = 10
 
 def models(arguments: Namespace) -> Any:
     if arguments.name is None:
+        options.refuse(
+            arguments, ["source"], "without a model. Write: bayeszoo models NAME --source"
+        )
         return bz.models()
     entry = bz.describe_model(arguments.name)
     return entry.model.source if arguments.source else entry
@@ -40,8 +45,19 @@ def datasets(arguments: Namespace) -> Any:
 
 def fit(arguments: Namespace) -> Answer:
     data = options.source(arguments, arguments.data)
-    fitted = bz.fit(arguments.model, data, arguments.formula, **options.fit_options(arguments))
-    return _with_questions(fitted, arguments)
+    from bayeszoo.fits import fitting
+    from bayeszoo.inference.sampling.settings import Settings
+
+    asked = options.fit_options(arguments)
+    seed, *rest = (asked.pop(name) for name in ("seed", "chains", "draws", "method"))
+    settings = Settings(choose_seed(seed), *rest)
+    problem = fitting.prepare(arguments.model, data, arguments.formula, **asked)
+    if _evidence_method(arguments) and problem.improper:
+        raise EvidenceError(
+            f"The prior on {listing(problem.improper)} is improper, so the marginal likelihood is "
+            "undefined. Give it a proper prior, or compare by LOO."
+        )
+    return _with_questions(fitting.fit_problem(problem, settings), arguments)
 
 
 def show(arguments: Namespace) -> Answer:
@@ -52,7 +68,7 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
     asked = vars(arguments) | {
         "loo": arguments.loo or arguments.refit,
         "criteria": arguments.loo,
-        "evidence": arguments.evidence or arguments.target_error is not None,
+        "evidence": _evidence_method(arguments),
     }
     questions: dict[str, Callable[[], Any]] = {
         "ratios": lambda: fitted.summary(ratios=True).iloc[:, :5],
@@ -75,6 +91,11 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         raise
 
 
+def _evidence_method(arguments: Namespace) -> str | None:
+    implied = arguments.target_error is not None or arguments.assume_normalised
+    return arguments.evidence or ("auto" if implied else None)
+
+
 def _evidence(fitted: "Fit", arguments: Namespace) -> Any:
     precision = options.picked(arguments, "target_error", "assume_normalised")
     if arguments.evidence == "all":
@@ -93,11 +114,9 @@ def compare(arguments: Namespace) -> Answer:
         found = bz.compare_formulas(
             items[0], data, items[2:], **shared, **options.fit_options(arguments)
         )
-    elif arguments.prior or options.model_options(arguments) != {"engine": "auto"}:
-        raise BayesZooError(
-            "Saved fits keep their own priors and options. Fit again to change them."
-        )
     else:
+        reason = "on saved fits, which keep their own priors and options. Fit again to change them"
+        options.refuse(arguments, flags.dests(*FITTING), reason)
         found = bz.compare({item: bz.load_fit(item) for item in items}, **shared)
     extras = {}
     if arguments.sensitivity:
@@ -135,8 +154,15 @@ def search(arguments: Namespace) -> Any:
 def reproduce(arguments: Namespace) -> Any:
     from bayeszoo import thesis
 
+    for mode in ("list", "recipe"):
+        if getattr(arguments, mode):
+            others = {"list", "recipe", "out", "nhanes", "seed"} - {mode}
+            options.refuse(arguments, sorted(others), f"with --{mode}. Keep one")
     if arguments.list:
-        return thesis.entries()
+        entries = thesis.entries()
+        for name in arguments.ids:
+            require_choice("entry", name, entries.index)
+        return entries.loc[arguments.ids or entries.index]
     if arguments.recipe:
         return "\n\n".join(map(thesis.recipe, arguments.ids or thesis.entries().index))
     given = {"nhanes": arguments.nhanes, "out": arguments.out, **options.seeded(arguments)}

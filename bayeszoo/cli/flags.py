@@ -4,12 +4,37 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-Parser = argparse.ArgumentParser
 DATA = "a file, the name of a bundled data set, or - for standard input"
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser that refuses a repeated option, where argparse would keep only the last."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _Once)
+
+
+class _Once(argparse.Action):
+    def __call__(
+        self, parser: Any, arguments: Any, value: Any, option_string: str | None = None
+    ) -> None:
+        typed = vars(arguments).setdefault("typed", {})
+        if option_string and typed.setdefault(self.dest, value) != value:
+            parser.error(f"{option_string} is given twice. Keep one.")
+        setattr(arguments, self.dest, value)
 
 
 def one(*names: str, **settings: Any) -> Callable[[Parser], Any]:
     return lambda command: command.add_argument(*names, **settings)
+
+
+def dests(*groups: Callable[[Parser], Any]) -> list[str]:
+    """The names of the options that these groups add."""
+    parser = Parser()
+    for add in groups:
+        add(parser)
+    return list(vars(parser.parse_args([])))
 
 
 def reading(command: Parser) -> None:
@@ -23,7 +48,8 @@ def seed(command: Parser) -> None:
 
 
 def table_out(command: Parser) -> None:
-    command.add_argument("--table", metavar="FILE", help="write the table as .csv, .md or .tex")
+    about = "write the table as .csv, .md or .tex"
+    command.add_argument("--table", metavar="[KIND=]FILE", action="append", help=about)
 
 
 def outputs(command: Parser) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import bayeszoo as bz
+from bayeszoo.cli import flags
 from bayeszoo.errors import BayesZooError
 
 
@@ -25,12 +26,22 @@ def picked(arguments: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in names}
 
 
+def refuse(arguments: Namespace, names: Iterable[str], reason: str) -> None:
+    """Refuse the first of these options that was typed, since it would have no effect."""
+    for name in names:
+        value = getattr(arguments, name, None)
+        if name in getattr(arguments, "typed", ()) or value is True or isinstance(value, list):
+            raise BayesZooError(f"--{name.replace('_', '-')} has no effect {reason}.")
+
+
 def listed(text: str | None) -> list[str] | None:
     return None if text is None else [item.strip() for item in text.split(",")]
 
 
 def source(arguments: Namespace, name: str | None) -> Any:
     """The data's name, or the data themselves where an option says how to read them."""
+    if name is None:
+        refuse(arguments, flags.dests(flags.reading), "without data to read. Leave it out")
     if name is None or not (arguments.sheet or arguments.decimal):
         return name
     return bz.load_data(name, sheet=arguments.sheet, decimal=arguments.decimal)

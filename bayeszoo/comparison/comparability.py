@@ -1,6 +1,7 @@
 """Making sure that the models in a comparison describe the same observations."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.problem import Observations, Problem, Request
 from bayeszoo.problems.selection import cleaned, complete_rows
 from bayeszoo.problems.shapes import inputs_for
-from bayeszoo.support.arrays import Floats
+from bayeszoo.support.arrays import Array, Floats
+
+_INDEX = "the index"
 
 
 def named_fits(fits: Any) -> dict[str, Fit]:
@@ -79,6 +82,37 @@ def require_same_problems(problems: Mapping[str, Problem]) -> None:
     for name, seen in known[1:]:
         if reason := _difference(known[0][1], seen):
             raise DataError(f'"{known[0][0]}" and "{name}" cannot be compared: {reason}')
+    # Equal outcomes in a different order of rows would pair the wrong rows' LOO scores.
+    hashed = {name: _hashed(one.frame) for name, one in problems.items() if one.frame is not None}
+    for first, second in combinations(hashed, 2):
+        if sign := _reordered(hashed[first], hashed[second]):
+            raise DataError(
+                f'"{first}" and "{second}" cannot be compared: their rows are in different orders, '
+                f"as {sign} shows. Fit both to the rows in one order; compare_formulas does that "
+                "for you."
+            )
+
+
+def _hashed(frame: pd.DataFrame) -> dict[str, Array]:
+    columns = {f"the column {name}": frame[name] for name in frame} | {
+        _INDEX: frame.index.to_series()
+    }
+    return {
+        name: pd.util.hash_pandas_object(column, index=False).to_numpy()
+        for name, column in columns.items()
+    }
+
+
+def _reordered(first: dict[str, Array], second: dict[str, Array]) -> str | None:
+    """A column that holds the same values in another order, if there is one."""
+    shared = [name for name in first if name in second]
+    for name in shared:
+        # Row labels may only have been renumbered. They count if the rows moved with them.
+        parts = shared if name == _INDEX else [name]
+        one, other = (np.sum([side[part] for part in parts], axis=0) for side in (first, second))
+        if not np.array_equal(one, other) and np.array_equal(np.sort(one), np.sort(other)):
+            return name
+    return None
 
 
 def _log_lik_size(fit: Fit) -> int | None:

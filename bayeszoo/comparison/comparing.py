@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -13,7 +12,7 @@ import pandas as pd
 from bayeszoo.comparison import comparability, verdict_text
 from bayeszoo.comparison.sensitivity import influence, of_comparison
 from bayeszoo.display import Result, Section
-from bayeszoo.errors import BayesZooWarning, EvidenceError, ModelError, listing, require_choice
+from bayeszoo.errors import EvidenceError, ModelError, listing, require_choice, warn
 from bayeszoo.fits import narration
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.fitting import fit_problem, make_request
@@ -21,12 +20,13 @@ from bayeszoo.fits.scoring import Accuracy
 from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.numerics.criteria import total_and_error
 from bayeszoo.numerics.estimate import Evidence
+from bayeszoo.numerics.weights import normalised
 from bayeszoo.problems.catalog import load_model
 from bayeszoo.problems.problem import Problem
 from bayeszoo.problems.shapes import inputs_for
 from bayeszoo.reading.datasets import load_data
 from bayeszoo.support.arrays import Floats
-from bayeszoo.support.executors import run_all
+from bayeszoo.support.executors import require_placement, run_all
 from bayeszoo.support.validation import choose_seed
 from bayeszoo.support.verdicts import SCALES, strength
 
@@ -48,7 +48,18 @@ class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
         return verdict_text.verdict(self)
 
     def relative_to(self, name: str) -> pd.DataFrame:
-        """`log_bf`, `elpd_diff` and `se_diff` against a named model instead of the best."""
+        """The differences from one model, instead of from the best.
+
+        Parameters
+        ----------
+        name
+            That model's name.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `log_bf`, `elpd_diff` and `se_diff` for each model.
+        """
         require_choice("model", name, self.fits)
         loos = {key: self.fits[key].loo() for key in self["elpd_loo"].dropna().index}
         problem = self.fits[name].problem
@@ -61,13 +72,38 @@ class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
         self,
         scales: Sequence[float] | None = None,
         priors: Sequence[Mapping[str, str]] | None = None,
-        **executing: Any,
+        *,
+        workers: int | None = None,
+        executor: Any = None,
     ) -> pd.DataFrame:
-        """Each model's evidence and Bayes factor at other scales of the prior, or other priors."""
-        return of_comparison(self, scales, priors, **executing)
+        """Each model's evidence and Bayes factor under other priors.
+
+        Parameters
+        ----------
+        scales, priors, workers, executor
+            As in `Fit.sensitivity`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each prior and model.
+        """
+        require_placement(workers, executor)
+        return of_comparison(self, scales, priors, workers=workers, executor=executor)
 
     def influence(self, first: str | None = None, second: str | None = None) -> pd.DataFrame:
-        """How much one observation of each row adds to the log Bayes factor of two models."""
+        """How much one observation of each row adds to the log Bayes factor of two models.
+
+        Parameters
+        ----------
+        first, second
+            The models' names; by default the best two.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows, the most influential first.
+        """
         return influence(self, first, second)
 
     def sections(self) -> list[Section]:
@@ -117,18 +153,34 @@ def compare(
     *more: Fit,
     prior: Mapping[str, float] | Sequence[float] | None = None,
     scale: str = "kass_raftery",
-    **executing: Any,
+    workers: int | None = None,
+    executor: Any = None,
 ) -> Comparison:
     """Compare fits of the same observations by marginal likelihood, LOO and information criteria.
 
-    `prior` gives prior model probabilities, equal by default. `scale` words the Bayes factors:
-    "kass_raftery" or "jeffreys". `workers` or `executor` choose where the scoring runs.
+    Parameters
+    ----------
+    fits, more
+        Two or more fits: in a dict by name, in a list, or one after another.
+    prior
+        The models' prior probabilities; equal by default.
+    scale
+        The wording of Bayes factors: "kass_raftery" or "jeffreys".
+    workers, executor
+        A number of local processes; or an Executor, a Dask client or a scheduler's address.
+
+    Returns
+    -------
+    Comparison
+        A DataFrame with a row for each model.
     """
     named = comparability.named_fits([fits, *more] if more else fits)
     require_choice("scale", scale, SCALES)
     log_prior = comparability.log_prior(prior, list(named))
     notes = comparability.require_same_observations(named)
-    outcomes = run_all(_score, named.values(), label="Scoring models", **executing)
+    outcomes = run_all(
+        _score, named.values(), label="Scoring models", workers=workers, executor=executor
+    )
     scored = {name: outcome.result() for name, outcome in zip(named, outcomes, strict=True)}
     if not any(one.evidence or one.loo for one in scored.values()):
         raise EvidenceError(" ".join(next(iter(scored.values())).notes))
@@ -160,7 +212,21 @@ def compare_formulas(
 ) -> Comparison:
     """Fit each formula to the rows that all of them can use, and compare the fits.
 
-    Each of `priors` applies to the models that have its parameter. See `fit` and `compare`.
+    Parameters
+    ----------
+    model, data, method, engine, chains, draws, seed, options
+        As in `fit`.
+    formulas
+        Two or more, in a list or in a dict by name.
+    priors
+        As in `fit`. Each applies to the models that have its parameter.
+    prior, scale, workers, executor
+        As in `compare`.
+
+    Returns
+    -------
+    Comparison
+        A DataFrame with a row for each formula.
     """
     found, frame = load_model(model), load_data(data)
     if not found.declaration:
@@ -174,11 +240,16 @@ def compare_formulas(
     requests = [make_request(found, text, priors, engine, options) for text in named.values()]
     frame, dropped = comparability.shared_rows(found, frame, requests)
     for caution in dropped:
-        warnings.warn(caution, BayesZooWarning, stacklevel=2)
+        warn(caution)
     with found.locating():
         problems = [inputs_for(found).prepare(found, frame, r) for r in requests]
     comparability.require_priors_used(problems)
     comparability.require_same_problems(dict(zip(named, problems, strict=True)))
+    if improper := dict.fromkeys(name for one in problems for name in one.improper):
+        warn(
+            f"The prior on {listing(improper)} is improper, so the models that have it get no "
+            "Bayes factor, only LOO and the criteria. Give it a proper prior for both."
+        )
     outcomes = run_all(
         _fit_and_score,
         problems,
@@ -231,15 +302,13 @@ def _evidence_columns(scored: list[_Scored], log_prior: Floats, scale: str) -> d
     found = [one.evidence or Evidence(math.nan, math.nan, "", False) for one in scored]
     log_z = np.array([one.log_z for one in found])
     log_bf = log_z - max(log_z[np.isfinite(log_z)], default=math.nan)
-    log_posterior = log_bf + log_prior
-    weights = np.exp(log_posterior - max(log_posterior[np.isfinite(log_posterior)], default=0))
     trusted = all(one.reliable for one in found if math.isfinite(one.log_z))
     return {
         "log_z": log_z,
         "mcse": [one.mcse for one in found],
         "log_bf": log_bf,
         "against": [strength(x, scale) if trusted and x < 0 else "" for x in log_bf],
-        "probability": weights / (np.nansum(weights) or math.nan),
+        "probability": normalised(log_bf + log_prior),
         "method": [one.method for one in found],
         "reliable": [one.reliable for one in found],
     }

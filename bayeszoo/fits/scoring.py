@@ -28,7 +28,7 @@ DEVIANCES = ("maximum", "mean", "median", "posterior_mean")
 _CHUNK_VALUES = 2_000_000
 MOST_REFITS = 200
 # Past this many values, the draws are thinned. The total log likelihood has a variance near half
-# the number of parameters, so 50 draws for each keep elpd's Monte Carlo error near 0.1 or less.
+# the number of parameters, so 50 draws for each keep elpd's Monte Carlo error near 0.1.
 _MOST_UNTHINNED = 20_000_000
 _LEAST_DRAWS, _DRAWS_A_PARAMETER = 1000, 50
 _RESCORED_K = 0.3  # a row with a longer tail than this is scored again, on every draw

@@ -88,9 +88,7 @@ def require_placement(workers: int | None, executor: Any) -> None:
             f"Dask scheduler, not {executor!r}."
         )
     if is_dask and workers is not None:
-        raise BayesZooError(
-            "A Dask cluster has its own workers. Leave out workers, or the cluster."
-        )
+        raise BayesZooError("A Dask cluster has its own workers. Give one or the other.")
 
 
 def _here_first(job: Job, items: Sequence[Any], may_move: bool) -> Finished:

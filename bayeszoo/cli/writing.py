@@ -1,0 +1,126 @@
+"""The files that a command was asked to write. Each holds what the other options asked for."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import bayeszoo as bz
+from bayeszoo.cli.output import Answer, extra_sections
+from bayeszoo.display import Result
+from bayeszoo.errors import BayesZooError, listing, require_choice
+from bayeszoo.support.atomic import writable
+
+_LONGEST_NAME = 255  # anything longer is a formula, and too long to look up as a file
+# Options that restate the estimates. Their tables take the place of the summary.
+_RESTATING = ("ratios", "ml", "effects", "contrasts", "ranking")
+# The plot that each option asks for.
+_PLOTS = {
+    "ratios": "forest",
+    **dict.fromkeys(("effects", "contrasts", "plot_x", "plot_by"), "effect"),
+    "ranking": "ranking",
+    "sensitivity": "sensitivity",
+}
+
+
+def require_writable(arguments: Namespace) -> None:
+    """Refuse a bad output path before any work is done."""
+    given = vars(arguments)
+    paths = [(given.get("save"), None), (given.get("report"), "report")]
+    paths += [(path, "table") for _, path in _named(given.get("table"))]
+    paths += [(path, "picture") for _, path, _ in _plots(given)]
+    targets = [writable(path, kind).resolve() for path, kind in paths if path]
+    taken = _input_paths(given)
+    for target in targets:
+        if target in taken or targets.count(target) > 1:
+            raise BayesZooError(f"{target} is an input or another output. Choose another name.")
+
+
+def write_files(result: Any, arguments: Namespace) -> None:
+    answer, given = result if isinstance(result, Answer) else Answer(result), vars(arguments)
+    if given.get("save"):
+        answer.main.save(given["save"])
+    for kind, path in _named(given.get("table")):
+        bz.export_table(_chosen_table(answer, kind), path)
+    for kind, path, options in _plots(given):
+        answer.main.plot(kind, path=path, **options)
+    if given.get("report"):
+        from bayeszoo.reports import contents, write_page
+
+        title, (*parts, provenance) = contents(answer.main)
+        write_page(title, [*parts, *extra_sections(answer), provenance], given["report"])
+
+
+def _input_paths(given: dict[str, Any]) -> list[Path]:
+    names: list[str] = []
+    for key in ("data", "fit", "model", "items"):
+        if value := given.get(key):
+            names += value if isinstance(value, list) else [value]
+    return [Path(name).expanduser().resolve() for name in names if 0 < len(name) < _LONGEST_NAME]
+
+
+def _named(items: list[str] | None) -> list[tuple[str | None, str]]:
+    """The kind, if any, and the path of each [KIND=]FILE."""
+    parts = [(item, *item.partition("=")[::2]) for item in items or ()]
+    return [
+        (kind, path) if path and kind.replace("-", "_").isidentifier() else (None, item)
+        for item, kind, path in parts
+    ]
+
+
+def _plots(given: dict[str, Any]) -> list[tuple[str | None, str, dict[str, Any]]]:
+    """Each plot's kind, path and options."""
+    wanted = list(dict.fromkeys(kind for option, kind in _PLOTS.items() if given.get(option)))
+    options = {
+        "forest": {"ratios": True} if given.get("ratios") else {},
+        "effect": {"x": given.get("plot_x") or given.get("contrasts"), "by": given.get("plot_by")},
+    }
+    plots = []
+    for kind, path in _named(given.get("plot")):
+        if kind is None and len(wanted) > 1:
+            choices = " or ".join(f"--plot {one}={path}" for one in wanted)
+            raise BayesZooError(f"These options ask for different plots. Write {choices}.")
+        kind = kind or next(iter(wanted), None)
+        plots.append((kind, path, options.get(kind or "", {})))
+    if (given.get("plot_x") or given.get("plot_by")) and all(one[0] != "effect" for one in plots):
+        raise BayesZooError("--plot-x and --plot-by need an effect plot: --plot effect=FILE.")
+    return plots
+
+
+def _chosen_table(answer: Answer, kind: str | None) -> pd.DataFrame:
+    """The table of that kind; or else every table that was asked for, one under another."""
+    results = {"summary": answer.main, **answer.extras}
+    if kind is not None:
+        require_choice("table", kind.replace("-", "_"), results)
+        return _table(results[kind.replace("-", "_")])
+    names = [name for name, extra in answer.extras.items() if _has_table(extra)]
+    if not set(names) & set(_RESTATING):
+        names.insert(0, "summary")
+    tables = {name: _table(results[name]) for name in names}
+    if len(tables) == 1:
+        return tables[names[0]]
+    return pd.concat(
+        {name: table.set_axis(_labels(table)) for name, table in tables.items()},
+        names=["table", "name"],
+    )
+
+
+def _has_table(extra: Any) -> bool:
+    if isinstance(extra, Result):
+        return any(section.table is not None for section in extra.sections())
+    return isinstance(extra, pd.DataFrame)
+
+
+def _table(result: Any) -> pd.DataFrame:
+    if isinstance(result, pd.DataFrame):
+        return pd.DataFrame(result)
+    for name in ("models", "summary", "table"):
+        if (found := getattr(result, name, None)) is not None:
+            return pd.DataFrame(found() if callable(found) else found)
+    entries = result.to_dict() if hasattr(result, "to_dict") else result
+    return pd.DataFrame([{key: x for key, x in entries.items() if not isinstance(x, list)}])
+
+
+def _labels(table: pd.DataFrame) -> list[str]:
+    return [listing(label) if isinstance(label, tuple) else str(label) for label in table.index]
