@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from bayeszoo.support.arrays import Floats
 
 
-def normalised(log_weights: ArrayLike, axis: int = -1) -> Floats:
+def normalised(log_weights: ArrayLike, axis: int | tuple[int, ...] = -1) -> Floats:
     """Weights that sum to one along `axis`. A NaN stays NaN, and the rest share the total."""
     logs = np.asarray(log_weights, dtype=float)
     with np.errstate(invalid="ignore"):
