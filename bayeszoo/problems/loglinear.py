@@ -15,10 +15,11 @@ from bayeszoo.formulas.formula import Formula, parse_formula, term_text
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.problem import NewRows, Problem, Request
 from bayeszoo.problems.regression import preparing
-from bayeszoo.problems.selection import Selection, select
+from bayeszoo.problems.selection import Selection, cleaned, complete_rows, named_columns, select
 from bayeszoo.problems.shapes import observations_of
 from bayeszoo.reading.cells import label
-from bayeszoo.reading.columns import as_factor
+from bayeszoo.reading.columns import as_counts, as_factor, find_column
+from bayeszoo.reading.tallies import ONE_EACH, require_labels_repeated
 from bayeszoo.support.arrays import Array
 
 MOST_CELLS = 1_000_000
@@ -30,15 +31,19 @@ def options(model: Model) -> tuple[str, ...]:
 
 def columns(model: Model, frame: pd.DataFrame, request: Request) -> list[str]:
     formula, counts = _read(frame, request)
-    return [*formula.columns(with_response=False), *([counts] if counts else [])]
+    names = formula.columns(with_response=False)
+    _require_whole_table(frame, names, counts)
+    return [*([counts] if counts else []), *names]
 
 
 def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     """Cross the formula's factors. A cell with no row counts zero, unless it is impossible."""
     formula, counts = _read(frame, request)
     names = formula.columns(with_response=False)
+    _require_whole_table(frame, names, counts)
     chosen = select(frame, names, counts, as_levels=names, keep_empty=True)
     table, shape, cell_of = _crossed(chosen)
+    counts = None if counts == ONE_EACH else counts
     outcome = counts or ("count" + "".join(names) if "count" in names else "count")
     impossible = _structural_zeros(table, request.options.get("structural_zeros") or [])
     table[outcome] = np.bincount(cell_of, chosen.weight, len(table)).astype(np.int64)
@@ -62,6 +67,14 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         notes=[f"{note}."],
         cautions=chosen.cautions + problem.cautions,
     )
+
+
+def _require_whole_table(frame: pd.DataFrame, names: list[str], counts: str | None) -> None:
+    """Refuse the blanks that would leave a cell at zero once incomplete rows were dropped."""
+    if counts not in (None, ONE_EACH):
+        factors = cleaned(frame, names, names)
+        require_labels_repeated(list(factors.values()))
+        as_counts(find_column(frame, str(counts))[complete_rows(factors, len(frame))[0]])
 
 
 def _crossed(chosen: Selection) -> tuple[pd.DataFrame, list[int], Array]:
@@ -91,7 +104,7 @@ def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
 
 
 def _read(frame: pd.DataFrame, request: Request) -> tuple[Formula, str | None]:
-    weights = request.options.get("weights")
+    weights = next(iter(named_columns(request.options, "weights")), None)
     formula = parse_formula(request.formula, [name for name in frame.columns if name != weights])
     plain = all(part.is_column or part.function in FACTOR_FUNCTIONS for part in formula.predictors)
     counted = formula.response is None or (formula.response.is_column and not weights)

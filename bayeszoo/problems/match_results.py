@@ -1,13 +1,17 @@
 """Reading who played and who won, however the results were written."""
 
+import itertools
+import re
+
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import DataError, FormulaError, suggest
+from bayeszoo.errors import DataError, FormulaError, require_choice, suggest
 from bayeszoo.formulas.evaluation import Evaluator
 from bayeszoo.formulas.expressions import Expression
 from bayeszoo.reading.cells import loose, place
-from bayeszoo.reading.columns import as_factor
+from bayeszoo.reading.columns import as_counts, as_factor
+from bayeszoo.reading.spellings import matching_key
 from bayeszoo.support.arrays import Array, Floats
 
 _TIES = dict.fromkeys(("draw", "drawn", "tie", "tied"), 0.5)
@@ -16,20 +20,58 @@ _SCORES = {
     **dict.fromkeys(("0", "false", "no", "loss", "lost", "l", "a", "away"), 0.0),
     **dict.fromkeys(("0.5", "d", *_TIES), 0.5),
 }
+_PAIRS = {
+    "scores": re.compile(r"score|goal|point|pts|runs|^ft[ha]g$", re.IGNORECASE),
+    "wins": re.compile(r"(?<![a-z])wins?(?![a-z])|(?<=[a-z])Wins?(?![a-z])|^Wins?(?![a-z])|wins$"),
+}
+
+
+def pair_meaning(outcome: Expression | None, stated: object) -> str | None:
+    """Whether cbind(a, b) holds one match's "scores" or counts of "wins". Otherwise None."""
+    if outcome is None or outcome.function != "cbind":
+        if stated is not None:
+            raise FormulaError("cbind= says what cbind(a, b) holds, and the formula has none.")
+        return None
+    if stated is not None:
+        require_choice("cbind", stated, _PAIRS)
+        return str(stated)
+    meant = [meaning for meaning, word in _PAIRS.items() if all(map(word.search, outcome.columns))]
+    if len(meant) != 1:
+        raise FormulaError(
+            f"{outcome.text} could hold the scores of one match or each player's number of wins. "
+            'Say which, with cbind="scores" or cbind="wins" (--option cbind=wins).'
+        )
+    return meant[0]
+
+
+def win_counts(outcome: Expression, rows: Evaluator) -> list[Array]:
+    """How often the first-named player won, and how often the second."""
+    index = rows.columns[outcome.columns[0]].index
+    return [
+        as_counts(pd.Series(x, index, name=outcome.name), "wins") for x in _pair(outcome, rows).T
+    ]
+
+
+def _pair(outcome: Expression, rows: Evaluator) -> Floats:
+    pair = rows.numbers(outcome)
+    if pair.shape[1] != 2:
+        raise FormulaError(f"{outcome.text} should hold two numbers, one for each player.")
+    return pair
 
 
 def players_in(sides: list[pd.Series]) -> list[str]:
-    """Everyone who played, once. Spellings that differ only in case or spacing are one player."""
+    """Everyone who played, once. A name that each column spells its own way is one player."""
+    listed = [pd.Categorical(as_factor(x)).remove_unused_categories().categories for x in sides]
+    key = matching_key(*listed)
     names: dict[str, str] = {}
-    for side in sides:
-        for name in pd.Categorical(as_factor(side)).remove_unused_categories().categories:
-            names.setdefault(loose(name), name)
+    for name in itertools.chain(*listed):
+        names.setdefault(key(name), name)
     return list(names.values())
 
 
 def player_numbers(side: pd.Series, players: list[str]) -> Array:
     """Each row's player, from 0."""
-    numbers = _looked_up(side, {loose(name): at for at, name in enumerate(players)})
+    numbers = _looked_up(side, {name: at for at, name in enumerate(players)})
     if (unseen := np.isnan(numbers)).any():
         raise DataError(
             f"{place(side, unseen)}, who played in none of the fitted matches. "
@@ -43,12 +85,10 @@ def first_scores(
 ) -> Floats:
     """1 where the first-named player won, 0.5 for a tie, and 0 for a loss."""
     if outcome.function == "cbind":
-        points = rows.numbers(outcome)
-        if points.shape[1] != 2:
-            raise FormulaError(f"{outcome.text} should hold two scores, one for each player.")
+        points = _pair(outcome, rows)
         return np.asarray((np.sign(points[:, 0] - points[:, 1]) + 1) / 2)
     column = rows.series(outcome)
-    winner = _looked_up(column, {loose(name): at for at, name in enumerate(players)})
+    winner = _looked_up(column, {name: at for at, name in enumerate(players)})
     by_name = np.select([winner == first, winner == second], [1, 0], _looked_up(column, _TIES))
     by_code = _looked_up(column, _SCORES)
     if {"h", "a"} & set(map(loose, players)) and not np.isnan(by_name).any():
@@ -70,5 +110,7 @@ def first_scores(
 
 def _looked_up(column: pd.Series, known: dict[str, float] | dict[str, int]) -> Floats:
     values = pd.Categorical(as_factor(column))
-    found = [known.get(loose(text), np.nan) for text in values.categories]
+    key = matching_key(known)
+    by_key = {key(name): value for name, value in known.items()}
+    found = [by_key.get(key(text), np.nan) for text in values.categories]
     return np.take([*found, np.nan], values.codes)  # a blank has code -1

@@ -9,12 +9,19 @@ import pandas as pd
 
 from bayeszoo.errors import BayesZooError, DataError, FormulaError, PriorError, listing
 from bayeszoo.formulas.evaluation import Evaluator
+from bayeszoo.formulas.expressions import Expression, quoted
 from bayeszoo.formulas.formula import Formula, parse_formula
 from bayeszoo.priors.book import PriorBook
 from bayeszoo.priors.book import encode as encode_priors
 from bayeszoo.priors.distributions import read_prior
 from bayeszoo.problems.catalog import Model
-from bayeszoo.problems.match_results import first_scores, player_numbers, players_in
+from bayeszoo.problems.match_results import (
+    first_scores,
+    pair_meaning,
+    player_numbers,
+    players_in,
+    win_counts,
+)
 from bayeszoo.problems.problem import NewRows, Observations, Output, Problem, Request
 from bayeszoo.problems.sample_priors import Parameter, element_names, scalar
 from bayeszoo.problems.selection import Selection, collapse, fingerprint, named_columns, select
@@ -26,13 +33,18 @@ MOST_PLAYERS = 10_000
 _MOST_PRINTED = 40
 _MOST_MAXIMISED = 200  # Newton's method on more players would hold up every comparison
 _MATCH_INFORMATION = 0.2  # p (1 - p) in a usual match
+_PAIR_NOTES: dict[str | None, list[str]] = {
+    "scores": ["Each row is one match, which the higher score wins."],
+    "wins": ["Each row counts the wins of its two players."],
+}
+_WON, _MATCHES = "first won", "matches so won"  # columns for counts of wins, once they are split
 _FORMS = (
     '"winner ~ home + away", "cbind(home_score, away_score) ~ home + away" or "~ winner + loser"'
 )
 
 
 def options(model: Model) -> tuple[str, ...]:
-    return ("weights", "home", "ties")
+    return ("weights", "home", "ties", "cbind")
 
 
 def columns(model: Model, frame: pd.DataFrame, request: Request) -> list[str]:
@@ -43,7 +55,9 @@ def columns(model: Model, frame: pd.DataFrame, request: Request) -> list[str]:
 def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     formula = _formula(request.formula, frame.columns)
     sides = formula.columns(with_response=False)
-    chosen = _select(frame, formula, request.options)
+    if meaning := pair_meaning(formula.response, request.options.get("cbind")):
+        request = replace(request, options={**request.options, "cbind": meaning})
+    formula, chosen = _select(frame, formula, request.options)
     players = players_in([chosen.distinct[name] for name in sides])
     if len(players) > MOST_PLAYERS:
         raise DataError(f"The data name {len(players):,} players; the limit is {MOST_PLAYERS:,}.")
@@ -76,7 +90,10 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         {"ability": "normal(0, scale)"} | book.described,
         book.improper,
         book.unused(),
-        notes=[f"{len(players):,} players. A win is one for {sides[0]!r} over {sides[1]!r}."],
+        notes=[
+            f"{len(players):,} players. A win is one for {sides[0]!r} over {sides[1]!r}.",
+            *_PAIR_NOTES.get(meaning, ()),
+        ],
         cautions=chosen.cautions + _league_cautions(players, league),
         encoding={
             "header": [str(name) for name in frame.columns],
@@ -96,7 +113,10 @@ def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
     encoding, asked = problem.encoding, problem.request.options
     formula = _formula(problem.request.formula, encoding["header"])
     formula = formula if scored else replace(formula, response=None)
-    chosen = _select(frame, formula, asked if scored and asked.get("weights") in frame else {})
+    given = {
+        k: value for k, value in asked.items() if scored and (k != "weights" or value in frame)
+    }
+    formula, chosen = _select(frame, formula, given)
     rows, seen = _matches(formula, chosen, encoding["players"])
     league = np.array(encoding["league"])
     across = int((league[rows["winner"] - 1] != league[rows["loser"] - 1])[seen.row_of].sum())
@@ -129,11 +149,26 @@ def _formula(text: str | None, header: Any) -> Formula:
     return formula
 
 
-def _select(frame: pd.DataFrame, formula: Formula, given: Mapping[str, Any]) -> Selection:
+def _select(
+    frame: pd.DataFrame, formula: Formula, given: Mapping[str, Any]
+) -> tuple[Formula, Selection]:
+    """The rows to use, and their formula. Counts of wins become a weighted row for each result."""
+    sides = formula.columns(with_response=False)
+    split = replace(formula, response=Expression.of([quoted(_WON)]))
+    counted = given.get("cbind") == "wins"
+    if counted and _WON in frame:
+        return split, select(frame, split.columns(), _MATCHES, sides)
     labels = [part.name for part in (formula.response, *formula.predictors) if part]
-    return select(
-        frame, formula.columns(), next(iter(named_columns(given, "weights")), None), labels
-    )
+    weights = next(iter(named_columns(given, "weights")), None)
+    chosen = select(frame, formula.columns(), weights, labels)
+    if not (counted and formula.response):
+        return formula, chosen
+    wins = win_counts(formula.response, Evaluator(chosen.distinct, chosen.weight, {}))
+    counts = np.column_stack(wins)[chosen.row_of] * chosen.frequency[:, None]
+    row, lost = np.nonzero(counts)
+    results = chosen.frame[sides].iloc[row].assign(**{_WON: 1 - lost, _MATCHES: counts[row, lost]})
+    each = select(results, split.columns(), _MATCHES, sides)
+    return split, replace(each, kept=chosen.kept[row], given=chosen.given, cautions=chosen.cautions)
 
 
 def _matches(

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.errors import DataError, listing
-from bayeszoo.problems.problem import Observations
-from bayeszoo.reading.columns import as_counts, clean_column, find_column
+from bayeszoo.problems.catalog import Model
+from bayeszoo.problems.problem import Observations, Request
+from bayeszoo.problems.shapes import inputs_for
+from bayeszoo.reading.columns import as_counts, clean_column
+from bayeszoo.reading.tallies import ONE_EACH, count_column, require_counts_used
 from bayeszoo.support.arrays import Array, Floats
 
 MOST_ROWS = 50_000_000
@@ -49,7 +52,8 @@ def select(
     if not 0 < len(frame) <= MOST_ROWS:
         raise DataError(f"The data must have from 1 to {MOST_ROWS:,} rows, not {len(frame):,}.")
     columns = cleaned(frame, [*names, *([weights] if weights else [])], as_levels)
-    keep, cautions = complete_rows(columns, len(frame))
+    # A blank weight is refused below: to drop its row would be to count it as zero.
+    keep, cautions = complete_rows({name: columns[name] for name in names}, len(frame))
     frequency = np.ones(len(frame), dtype=np.int64)
     if weights:
         frequency[keep] = as_counts(columns[weights][keep], "frequency weights")
@@ -73,18 +77,27 @@ def select(
     )
 
 
+def require_individuals(model: Model, frame: pd.DataFrame, request: Request) -> None:
+    """Refuse to fit the cells of a table as if each were one individual."""
+    # Two-way tables find their counts, and make this check, as they are read.
+    if "weights" not in request.options and model.declaration["inputs"] != "two_way":
+        used = inputs_for(model).columns(model, frame, request)
+        require_counts_used(frame, [name for name in used if name != ONE_EACH], "weights")
+
+
 def named_columns(given: Mapping[str, Any], *keys: str) -> list[str]:
     for key in keys:
-        if not isinstance(given.get(key, ""), str):
+        name = given.get(key, "")
+        if not (isinstance(name, str) or (isinstance(name, int) and name == 1)):
             raise DataError(f"{key} must be the name of a column. Add the values to the data.")
-    return [given[key] for key in keys if key in given]
+    return [given[key] if isinstance(given[key], str) else ONE_EACH for key in keys if key in given]
 
 
 def cleaned(
     frame: pd.DataFrame, names: Iterable[str], as_levels: Collection[str] = ()
 ) -> dict[str, pd.Series]:
     return {
-        name: clean_column(find_column(frame, name), wants_levels=name in as_levels)
+        name: clean_column(count_column(frame, name), wants_levels=name in as_levels)
         for name in names
     }
 

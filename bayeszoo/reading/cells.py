@@ -1,5 +1,6 @@
 """What a single cell holds: a missing value, a number as some country writes it, or a label."""
 
+import itertools
 import math
 import re
 import unicodedata
@@ -13,10 +14,16 @@ import pandas as pd
 
 from bayeszoo.support.arrays import Array, Floats
 
+# What a spreadsheet shows for a formula that failed, in its commoner languages.
+_FAILED = (
+    "#N/A #NA #NULL! #DIV/0! #REF! #VALUE! #NAME? #NUM! #SPILL! #CALC! #FIELD! #ERROR! Err:502 "
+    "#NV #WERT! #BEZUG! #ZAHL! #VALEUR! #NOM? #NOMBRE! #N/D #¡DIV/0! #¡VALOR! #¡REF! #¡NUM! "
+    "#¿NOMBRE? #VALOR! #VALORE! #RIF! #NOME? #N/B #WAARDE! #DEEL/0! #Н/Д #ДЕЛ/0! #ЗНАЧ! #ССЫЛКА!"  # noqa: RUF001
+)
 # Matched exactly, because "None", "Na", "Nan" and "null" are all real levels somewhere.
 MISSING = frozenset(
     {"", ".", "?", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NULL"}
-    | {"#N/A", "#NA", "#NULL!", "<NA>", "\\N"}
+    | {"<NA>", "\\N", *_FAILED.split()}
 )
 DASHES = frozenset({"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}"})
 # "none" is absent on purpose: among counts it may mean zero.
@@ -24,6 +31,8 @@ _MISSING_AMONG_NUMBERS = {word.lower() for word in MISSING} | DASHES | {"null", 
 
 # With more distinct numbers than this, a column is a measurement rather than a rating.
 MOST_RATINGS = 12
+# With more than this, the values were computed rather than typed.
+_MOST_TYPED = 100_000
 
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
 _SIGN = "[-+\N{MINUS SIGN}]?"
@@ -40,6 +49,9 @@ _TO_PYTHON = {
     for decimal, thousands in (".,", ",.")
 }
 _TWO_READINGS = re.compile(rf"{_SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}")
+
+# Such as the choices 1,2 or the section 1.10.
+_PAIR_OF_CODES = re.compile(r"(?:[1-9]|1\d)[.,](?:[1-9]|1\d)")
 
 
 def is_number(cell: object) -> bool:
@@ -68,6 +80,31 @@ def decimal_marks(cells: Iterable[object]) -> set[str]:
             if len(fitting) == 1:
                 marks.add(fitting[0])
     return marks
+
+
+def shared_decimal_mark(rows: Iterable[Sequence[object]]) -> str | None:
+    """The decimal mark of a table, if its columns of plain measurements show one and agree."""
+    marks: set[str] = set()
+    for column in itertools.zip_longest(*rows, fillvalue=""):
+        cells = [cell for cell in column if isinstance(cell, str) and not is_missing_number(cell)]
+        if all(is_number(cell) or not cell[0].isdigit() for cell in cells):
+            marks |= decimal_marks(cell for cell in cells if not _PAIR_OF_CODES.fullmatch(cell))
+    return marks.pop() if len(marks) == 1 else None
+
+
+def are_codes(cells: Sequence[Any], numbers: Floats) -> bool:
+    """Whether distinct cells lose something as `numbers`: 1.1 beside 1.10, 007, or a long ID."""
+    digits_of: dict[float, str] = {}
+    for cell, number in zip(cells, numbers.tolist(), strict=True):
+        if isinstance(cell, str | int) and not math.isnan(number):
+            text = str(cell)
+            if text.isdecimal() and (number >= 2**53 or (text[0] == "0" and len(text) > 1)):
+                return True
+            # Whole numbers are the same however they are written: 1200, 1200.0 or 1,200.
+            digits = "" if number.is_integer() else re.sub(r"\D", "", text).lstrip("0")
+            if digits_of.setdefault(number, digits) != digits:
+                return True
+    return False
 
 
 def to_numbers(cells: Sequence[Any], decimal: str | None = None) -> Floats | None:
@@ -109,6 +146,15 @@ def spread(values: Floats, codes: Array, like: pd.Series) -> pd.Series:
     return whole_if_possible(
         pd.Series(np.append(values, np.nan)[codes], like.index, name=like.name)
     )
+
+
+def widened(series: pd.Series) -> pd.Series:
+    """Short floats as the numbers that were typed: 0.2, not 0.20000000298."""
+    codes, values = pd.factorize(series.to_numpy())
+    if len(values) > _MOST_TYPED:
+        return series.astype(np.float64)
+    typed = values.astype(series.to_numpy().dtype).astype(str).astype(np.float64)
+    return pd.Series(np.append(typed, np.nan)[codes], series.index, name=series.name)
 
 
 def whole_if_possible(series: pd.Series) -> pd.Series:

@@ -11,6 +11,7 @@ import pandas as pd
 from bayeszoo.errors import DataError
 from bayeszoo.reading.cells import (
     MOST_RATINGS,
+    are_codes,
     decimal_marks,
     distinct,
     is_ambiguous,
@@ -20,6 +21,7 @@ from bayeszoo.reading.cells import (
     place,
     spread,
     to_numbers,
+    widened,
 )
 from bayeszoo.reading.levels import factor
 from bayeszoo.support.arrays import Array
@@ -48,6 +50,17 @@ def clean_column(series: pd.Series, *, wants_levels: bool = False) -> pd.Series:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return factor(series, pd.Categorical(series).codes.astype(int), dtype.categories.tolist())
+    if dtype.kind in "iu" and series.hasnans and (series.abs() >= 2**53).any():
+        return _clean_text(series.astype(object), wants_levels)
+    if (
+        dtype.kind == "f"
+        and wants_levels
+        and (lost := (series.abs() >= 2**53) & (series < 1e25)).any()
+    ):
+        raise DataError(
+            f"{place(series, lost.to_numpy(bool, na_value=False))}, a code too long to have kept "
+            "its last digits as a number. Store the column as text."
+        )
     if dtype.kind in "biuf":
         return _clean_numbers(series)
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
@@ -60,12 +73,14 @@ def clean_column(series: pd.Series, *, wants_levels: bool = False) -> pd.Series:
 def _clean_numbers(series: pd.Series) -> pd.Series:
     if not isinstance(series.dtype, np.dtype):
         complete = {"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[series.dtype.kind]
-        incomplete = "boolean" if complete == "bool" else "float64"
+        if series.dtype.kind == "f" and getattr(series.dtype, "itemsize", 8) == 4:
+            complete = "float32"
+        incomplete = {"bool": "boolean", "float32": "float32"}.get(complete, "float64")
         series = series.astype(
             pd.api.types.pandas_dtype(incomplete if series.hasnans else complete)
         )
-    if series.dtype == np.float16:
-        series = series.astype(np.float64)
+    if series.dtype in (np.float16, np.float32):
+        series = widened(series)
     if series.dtype.kind == "f" and (infinite := np.isinf(series.to_numpy())).any():
         raise DataError(f"{place(series, infinite)}. Give a finite number, or leave it blank.")
     return series
@@ -83,6 +98,8 @@ def _clean_text(series: pd.Series, wants_levels: bool) -> pd.Series:
         return _clean_numbers(spread(truth, codes, series).astype("boolean"))
     bare = cells if wants_levels else _without_symbol(cells, present)
     if (numbers := to_numbers(bare)) is not None:
+        if wants_levels and are_codes(cells, numbers):
+            return factor(series, codes, ["" if is_missing_number(x) else str(x) for x in cells])
         return _clean_numbers(spread(numbers, codes, series))
     _refuse_dates(series, present)
     _refuse_spoilt_numbers(series, codes, bare, wants_levels)

@@ -10,6 +10,7 @@ from bayeszoo.reading.cells import is_number, label, loose, place
 from bayeszoo.reading.cleaning import clean_column
 from bayeszoo.reading.files import read_file
 from bayeszoo.reading.levels import event_level
+from bayeszoo.reading.spellings import alike, are_one_word, find_level
 from bayeszoo.reading.totals import drop_totals
 from bayeszoo.support.arrays import Array
 
@@ -102,9 +103,8 @@ def as_binary(series: pd.Series, success: object = None) -> tuple[Array, str]:
 
 
 def _named_level(levels: list[str], wanted: object, column: object) -> str:
-    for level in levels:
-        if loose(level) == loose(wanted):
-            return level
+    if (position := find_level(wanted, levels)) is not None:
+        return levels[position]
     if len(levels) == 1 and loose(event_level(levels)) == loose(wanted):
         return label(wanted)
     raise DataError(f"Column {column!r} has no level {wanted!r}. {suggest(wanted, levels)}")
@@ -125,8 +125,11 @@ def read_grid(
         frame = _labelled_by_first_column(frame)
     frame = frame.rename(index=label, columns=label)
     for axis, labels in (("row", frame.index), ("column", frame.columns)):
-        repeated = labels[labels.map(loose).duplicated(keep=False)]
-        if len(repeated):
+        groups = [labels[group] for group in alike(labels.tolist()) if len(group) > 1]
+        repeated = [
+            x for group in groups if not group.is_unique or are_one_word(group) for x in group
+        ]
+        if repeated:
             raise DataError(
                 f"The table repeats {axis} labels: {listing(map(repr, repeated), 6)}. A grid "
                 "has each label once. For data in long form, name the row and column variables."

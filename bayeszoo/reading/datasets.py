@@ -11,8 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import DataError, suggest
+from bayeszoo.errors import DataError, require_choice, suggest
 from bayeszoo.reading.files import read_file
+from bayeszoo.reading.levels import settle_spellings
+from bayeszoo.reading.other_frames import as_pandas
+from bayeszoo.reading.spellings import SPELLINGS
 from bayeszoo.reading.totals import drop_total_rows
 from bayeszoo.support.resources import DATA
 
@@ -20,27 +23,48 @@ Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Mapping[str, Any] | 
 
 
 def load_data(
-    source: Source, *, sheet: str | int | None = None, decimal: str | None = None
+    source: Source,
+    *,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    spellings: str | None = None,
 ) -> pd.DataFrame:
-    """A DataFrame from a bundled name, a path, "-" for standard input, or data in memory.
+    """Read data from a file, a bundled set or memory. Rows of totals are left out.
 
-    `sheet` picks a workbook's sheet by name, or by position from 0. `decimal` ("." or ",")
-    settles numbers like 1.234 in a file that gives no other clue. Rows of totals are left out.
-    A DataFrame is never changed. A bundled name wins over a file of that name: write "./name".
+    Parameters
+    ----------
+    source
+        A path, "-" for standard input, a bundled name, a data frame of pandas, Polars or Arrow,
+        a dict of columns or a list. A bundled name wins over a file of that name: write "./name".
+    sheet
+        A workbook's sheet, by name or by position from 0.
+    decimal
+        "." or ",". It settles numbers like 1.234 in a file that gives no other clue.
+    encoding
+        That of a text or SPSS file, such as "cp1251". Without it, the encoding is detected.
+    spellings
+        "keep" or "merge": whether labels that differ only in case or spacing are different levels.
+
+    Returns
+    -------
+    DataFrame
+        The table. `source` is never changed.
     """
-    if isinstance(source, Mapping | list | tuple | np.ndarray | pd.Series):
-        source = _as_frame(source)
-    if isinstance(source, pd.DataFrame):
-        return drop_total_rows(source.copy(deep=False))
-    if not isinstance(source, str | os.PathLike):
-        raise DataError(
-            f"Data must be a DataFrame, a path or a bundled name, not {type(source).__name__}."
-        )
-    if isinstance(source, str) and source in _names():
-        return _bundled(source).copy(deep=False)
-    if source != "-":
-        _require_file(os.fspath(source))
-    return drop_total_rows(read_file(source, sheet, decimal))
+    if spellings is not None:
+        require_choice("spellings", spellings, SPELLINGS)
+    is_bundled = isinstance(source, str) and source in _names()
+    if isinstance(source, str | os.PathLike) and not is_bundled:
+        if source != "-":
+            _require_file(os.fspath(source))
+        frame = drop_total_rows(read_file(source, sheet, decimal, encoding))
+    elif (sheet, decimal, encoding) != (None, None, None):
+        raise DataError("sheet, decimal and encoding say how to read a file. Leave them out here.")
+    elif is_bundled:
+        frame = _bundled(str(source)).copy(deep=False)
+    else:
+        frame = drop_total_rows(_in_memory(source))
+    return settle_spellings(frame, spellings) if spellings else frame
 
 
 def list_datasets() -> pd.DataFrame:
@@ -62,6 +86,17 @@ def describe_dataset(name: str) -> dict[str, Any]:
             f"There is no bundled data set {name!r}. {suggest(name, _names(), len(_names()))}"
         )
     return {"name": name, "rows": len(_bundled(name)), **_record(name)}
+
+
+def _in_memory(source: Any) -> pd.DataFrame:
+    source = as_pandas(source)
+    if isinstance(source, Mapping | list | tuple | np.ndarray | pd.Series):
+        return _as_frame(source)
+    if not isinstance(source, pd.DataFrame):
+        raise DataError(
+            f"Data must be a DataFrame, a path or a bundled name, not {type(source).__name__}."
+        )
+    return source.copy(deep=False)
 
 
 def _as_frame(values: Any) -> pd.DataFrame:

@@ -3,15 +3,23 @@
 import csv
 import io
 import itertools
-import warnings
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from bayeszoo.errors import BayesZooWarning, DataError, listing
-from bayeszoo.reading.cells import MISSING, decimal_marks, is_missing_number, is_number
+from bayeszoo.errors import DataError, listing, warn
+from bayeszoo.reading.cells import (
+    MISSING,
+    are_codes,
+    is_missing_number,
+    is_number,
+    shared_decimal_mark,
+    to_numbers,
+)
 from bayeszoo.reading.layout import SAMPLE_ROWS, Row, header_position, tidy
 
 _DELIMITERS = "\t;,|"
@@ -19,7 +27,12 @@ _SAMPLE_BYTES = 2_000_000
 _NOT_TABLES = (b'{"', b"[{", b"{\n", b"[\n", b"<?xml", b"<!DOC", b"<html")
 # Control characters stand in for a delimiter or decimal mark that the file does not have.
 _NO_DELIMITER, _NO_DECIMAL = "\x1f", "\x1e"
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+# What Windows saves in.
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp932", "gb18030", "cp949", "big5"]
+# A pound sign is a letter in other code pages, so a near tie goes to the commonest.
+_PRIOR_ODDS = {"Windows-1252": 1.8}
+_PROBED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -36,10 +49,24 @@ class _Body:
         stream.seek(len(self.above))
         return stream
 
+    def read(self, width: int, **settings: Any) -> pd.DataFrame:
+        frame: pd.DataFrame = pd.read_csv(
+            self.stream(),
+            sep=self.delimiter,
+            header=None,
+            names=range(width),
+            na_values=list(MISSING),
+            keep_default_na=False,
+            skipinitialspace=b" " in self.content,  # It slows the parser by a sixth.
+            low_memory=False,
+            **settings,
+        )
+        return frame
 
-def read_delimited(content: bytes, decimal: str | None) -> pd.DataFrame:
+
+def read_delimited(content: bytes, decimal: str | None, encoding: str | None) -> pd.DataFrame:
     """The table in a text file, whatever its delimiter, decimal mark and title rows."""
-    content = _as_utf8(content)
+    content = _as_utf8(content, encoding)
     first_lines = _first_lines(content)
     lines = list(_decoded(first_lines))
     try:
@@ -49,8 +76,7 @@ def read_delimited(content: bytes, decimal: str | None) -> pd.DataFrame:
         header_end, header = sample[at]
         rows = [row for _, row in sample[at + 1 :]]
         header = _with_row_names(header, rows)
-        marks = {decimal} if decimal else decimal_marks(itertools.chain.from_iterable(rows))
-        decimal = marks.pop() if len(marks) == 1 else None
+        decimal = decimal or shared_decimal_mark(rows)
         body = _Body(content, b"".join(first_lines[:header_end]), delimiter, len(header))
         frame = _parse(body, decimal, max(map(len, [header, *rows])))
     except (csv.Error, pd.errors.ParserError) as error:
@@ -63,16 +89,35 @@ def read_delimited(content: bytes, decimal: str | None) -> pd.DataFrame:
     return tidy(frame, header, decimal)
 
 
-def _as_utf8(content: bytes) -> bytes:
-    import chardet
-
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    encoding = found["encoding"]
-    if encoding not in (None, "ascii", "utf-8"):
-        content = content.decode(str(encoding), "replace").encode()
+def _as_utf8(content: bytes, stated: str | None) -> bytes:
+    encoding = stated or _likeliest_encoding(content)
+    if stated or encoding not in (None, "ascii", "utf-8"):
+        try:
+            text = content.decode(str(encoding), "strict" if stated else "replace")
+        except (LookupError, UnicodeError) as error:
+            raise DataError(f"It cannot be read as {stated!r} ({error}). Name another.") from error
+        content = text.removeprefix("\ufeff").encode()
+    if not stated and encoding and encoding.lower() not in _UNICODE:
+        warn(
+            f"Read the text as {encoding}. If labels look wrong, name the file's encoding with "
+            "encoding= (--encoding), or save it as CSV UTF-8."
+        )
     if encoding is None or b"\0" in content:
         raise DataError("It is not plain text, or it holds control codes. Save it as CSV UTF-8.")
     return content if b"\n" in content[:_SAMPLE_BYTES] else content.replace(b"\r", b"\n")
+
+
+def _likeliest_encoding(content: bytes) -> str | None:
+    import chardet
+
+    found = chardet.detect_all(
+        content,
+        ignore_threshold=True,
+        max_bytes=len(content) + 1,
+        include_encodings=_UNICODE + _CODE_PAGES,
+    )
+    best = max(found, key=lambda one: one["confidence"] * _PRIOR_ODDS.get(str(one["encoding"]), 1))
+    return best["encoding"]
 
 
 def _first_lines(content: bytes) -> list[bytes]:
@@ -142,25 +187,43 @@ def _parse(body: _Body, decimal: str | None, width: int) -> pd.DataFrame:
 
     The exception is a file whose delimiter is the comma, where a point is decimal.
     """
+    mark = decimal or ("." if body.delimiter == "," else _NO_DECIMAL)
     try:
-        frame = pd.read_csv(
-            body.stream(),
-            sep=body.delimiter,
-            decimal=decimal or ("." if body.delimiter == "," else _NO_DECIMAL),
-            header=None,
-            names=range(width),
-            na_values=list(MISSING),
-            keep_default_na=False,
-            skipinitialspace=b" " in body.content,  # It slows the parser by a sixth.
-            low_memory=False,
-        )
+        frame = body.read(width, decimal=mark)
     except pd.errors.ParserError:
         _check_row_lengths(body)
         raise
     too_long = frame.iloc[:, body.width :].notna().to_numpy().any()
     if too_long or (frame.iloc[:, body.width - 1].hasnans and _lacks_delimiters(body, len(frame))):
         _check_row_lengths(body)
+    return _with_codes_as_typed(frame, body, mark)
+
+
+def _with_codes_as_typed(frame: pd.DataFrame, body: _Body, mark: str) -> pd.DataFrame:
+    """Read again, as text, the columns of numbers that may be codes such as 1.10 or 007."""
+    padded = any(
+        re.search(re.escape(before.encode()) + rb"0\d", body.content)
+        for before in {"\n", body.delimiter, '"', " "}
+    )
+    suspects = [at for at, column in frame.items() if _may_be_codes(column, padded)]
+    if not suspects:
+        return frame
+    typed = body.read(frame.shape[1], dtype=dict.fromkeys(suspects, str))
+    for at in suspects:
+        cells = [cell.strip() for cell in typed[at].dropna().unique()]
+        numbers = to_numbers(cells, mark if mark in ".," else None)
+        if numbers is not None and are_codes(cells, numbers):
+            frame[at] = typed[at]
     return frame
+
+
+def _may_be_codes(column: pd.Series, padded: bool) -> bool:
+    if column.dtype.kind != "f":
+        return padded and column.dtype.kind in "iu"
+    first = column.iloc[:_PROBED_ROWS].dropna()
+    if not (column % 1).any():
+        return bool(len(first) and padded) or bool(column.max() >= 2**53)
+    return first.nunique() < min(len(first), 0.9 * _PROBED_ROWS)
 
 
 def _lacks_delimiters(body: _Body, rows: int) -> bool:
@@ -180,9 +243,7 @@ def _check_row_lengths(body: _Body) -> None:
         if 1 < len(row) < body.width and any(row):
             short.append(line)
     if short:
-        warnings.warn(
+        warn(
             f"These lines have fewer cells than the header, so their last columns were read as "
-            f"missing: {listing(short, 5)}.",
-            BayesZooWarning,
-            stacklevel=2,
+            f"missing: {listing(short, 5)}."
         )

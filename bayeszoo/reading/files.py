@@ -20,14 +20,17 @@ _OLD_STATA = tuple(bytes([number, order, 1]) for number in range(104, 116) for o
 
 
 def read_file(
-    path: str | os.PathLike[str], sheet: str | int | None = None, decimal: str | None = None
+    path: str | os.PathLike[str],
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """The table in a file, or on standard input if `path` is "-"."""
     if decimal is not None:
         require_choice("decimal mark", decimal, ".,")
     name = "standard input" if path == "-" else repr(os.fspath(path))
     try:
-        return _table(_content(path), sheet, decimal)
+        return _table(_content(path), sheet, decimal, encoding)
     except OSError as error:
         raise DataError(f"Cannot read {name}: {error.strerror or error}.") from error
     except DataError as error:
@@ -50,25 +53,34 @@ def _content(path: str | os.PathLike[str]) -> bytes:
     return content
 
 
-def _table(content: bytes, sheet: str | int | None, decimal: str | None) -> pd.DataFrame:
+def _table(
+    content: bytes, sheet: str | int | None, decimal: str | None, encoding: str | None
+) -> pd.DataFrame:
     for start, advice in _UNREAD.items():
         if content.startswith(start):
             raise DataError(f"It is {advice}.")
     is_workbook = content.startswith(b"PK\x03\x04")
     if sheet is not None and not is_workbook:
         raise DataError("It is not a workbook, so it has no sheets. Leave the sheet out.")
+    is_spss = content.startswith((b"$FL2", b"$FL3"))
+    is_parquet = content.startswith(b"PAR1\x15")
+    is_stata = content.startswith((b"<stata_dta>", *_OLD_STATA))
+    if encoding is not None and (is_workbook or is_parquet or is_stata):
+        raise DataError("Its format sets its own encoding. Leave the encoding out.")
+    if decimal is not None and (is_spss or is_parquet or is_stata):
+        raise DataError("It stores numbers without a decimal mark. Leave the mark out.")
     try:
         if is_workbook:
             return formats.read_workbook(content, sheet, decimal)
-        if content.startswith(b"PAR1\x15"):
+        if is_parquet:
             return formats.read_parquet(content)
-        if content.startswith((b"<stata_dta>", *_OLD_STATA)):
+        if is_stata:
             return formats.read_stata(content)
-        if content.startswith((b"$FL2", b"$FL3")):
-            return formats.read_spss(content)
+        if is_spss:
+            return formats.read_spss(content, encoding)
     except (DataError, MemoryError):
         raise
     except Exception as error:  # Each library has errors of its own for a damaged file.
         reason = " ".join(str(error).split())[:200]
         raise DataError(f"It seems damaged ({reason}). Save it again, or as CSV.") from error
-    return read_delimited(content, decimal)
+    return read_delimited(content, decimal, encoding)

@@ -1,15 +1,15 @@
 """Finding the table on a sheet: below the titles, above the notes, and without the padding."""
 
 import statistics
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import BayesZooWarning, DataError, listing
+from bayeszoo.errors import DataError, listing, warn
 from bayeszoo.reading.cells import (
     MISSING,
+    are_codes,
     distinct,
     is_missing_number,
     is_number,
@@ -85,7 +85,10 @@ def tidy(body: pd.DataFrame, header: Row, decimal: str | None) -> pd.DataFrame:
 
 
 def with_numbers(frame: pd.DataFrame, decimal: str | None, lost_rows: bool = True) -> pd.DataFrame:
-    """The frame with numbers in each text column that reads as numbers beyond doubt."""
+    """The frame with numbers in each text column that reads as numbers beyond doubt.
+
+    Codes stay text, for the analysis to take as numbers or as labels.
+    """
     result = frame.copy(deep=False)
     for at, (_, column) in enumerate(frame.items()):
         if column.dtype == float and lost_rows:
@@ -94,7 +97,7 @@ def with_numbers(frame: pd.DataFrame, decimal: str | None, lost_rows: bool = Tru
             codes, cells = distinct(column)
             if not any(isinstance(cell, bool) for cell in cells):
                 numbers = to_numbers(cells, decimal)
-                if numbers is not None:
+                if numbers is not None and not are_codes(cells, numbers):
                     result.isetitem(at, spread(numbers, codes, column).array)
     return result.infer_objects()
 
@@ -141,5 +144,5 @@ def _without_notes(frame: pd.DataFrame) -> pd.DataFrame:
         notes.append(repr(text[:60]))
     if notes:
         message = f"Left out as notes below the table: {listing(notes[::-1], 3)}."
-        warnings.warn(message, BayesZooWarning, stacklevel=2)
+        warn(message)
     return frame.iloc[: len(frame) - len(notes)]

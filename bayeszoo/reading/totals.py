@@ -5,12 +5,11 @@ arithmetic decides wherever it can.
 """
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import BayesZooWarning, DataError, listing
+from bayeszoo.errors import DataError, listing, warn
 from bayeszoo.reading.cells import label
 from bayeszoo.reading.layout import with_numbers
 from bayeszoo.support.arrays import Array, Floats
@@ -21,6 +20,7 @@ _TOTAL = re.compile(
     re.IGNORECASE,
 )
 _PERHAPS_TOTAL = re.compile(r"(?:all|sum|overall|margin|Σ)(?: .*)?:?|.* total|total .*", re.I)
+_SIZE = re.compile(r"\(?n\)?|n[ _.]?(?:tot|total|obs)|tot\.?|(?:sample|group)[ _]size", re.I)
 _MOST_SUBTOTALLED_ROWS = 100_000
 
 
@@ -28,7 +28,12 @@ def drop_totals(frame: pd.DataFrame) -> pd.DataFrame:
     """A grid of counts less its margins, or a table in long form less its rows of totals."""
     if all(dtype.kind in "iuf" for dtype in frame.dtypes):
         counts = frame.to_numpy(dtype=float)
-        return frame.iloc[~_margins(frame.index, counts), ~_margins(frame.columns, counts.T)]
+        typed = frame.columns.name is None  # pd.crosstab names both of its axes
+        rows, columns = (
+            _margins(frame.index, counts, typed),
+            _margins(frame.columns, counts.T, typed),
+        )
+        return frame.iloc[~rows, ~columns]
     return drop_total_rows(frame)
 
 
@@ -52,7 +57,7 @@ def drop_total_rows(frame: pd.DataFrame) -> pd.DataFrame:
     if not totals.any():
         return frame
     rows = listing([f"{row + 1:,}" for row in np.flatnonzero(totals)], 5)
-    warnings.warn(f"Left out as totals: data row {rows}.", BayesZooWarning, stacklevel=2)
+    warn(f"Left out as totals: data row {rows}.")
     return _without_rows(frame, totals, texts)
 
 
@@ -72,19 +77,31 @@ def _labelled(column: pd.Series) -> Array:
     return column.isin([cell for cell in likely if _is_total(cell)] or likely).to_numpy()
 
 
-def _margins(labels: pd.Index, counts: Floats) -> Array:
-    flagged = np.array([_may_be_total(name) for name in labels], dtype=bool)
-    plain = np.array([_is_total(name) for name in labels], dtype=bool)
-    for at in np.flatnonzero(flagged).tolist():
+def _margins(labels: pd.Index, counts: Floats, typed: bool) -> Array:
+    """Which rows of `counts` are totals. Any label may be one in a grid that was `typed`."""
+    # Among short codes such as Y and N, an n is a total only if it adds up.
+    sized = np.array([bool(_SIZE.fullmatch(label(name))) for name in labels]) & (len(labels) > 2)
+    coded = sum(len(label(name)) <= 2 for name in labels) > 1
+    plain = np.array([_is_total(name) for name in labels], dtype=bool) | (sized & (not coded))
+    flagged = np.array([_may_be_total(name) for name in labels], dtype=bool) | sized
+    ends = {0, len(labels) - 1} if typed and len(labels) > 2 else set()
+    for at in sorted({*np.flatnonzero(flagged).tolist(), *ends}):
         given = ~np.isnan(counts[at])
         rest = ~plain & (np.arange(len(labels)) != at)
         adds_up = np.allclose(counts[at, given], np.nansum(counts[rest], axis=0)[given], rtol=1e-9)
-        flagged[at] = adds_up and (plain[at] or rest.sum() > 1)
         if plain[at] and not adds_up:
             raise DataError(
                 f"The table's {labels[at]!r} is not the sum of the other counts. Correct the "
                 "counts, remove it, or rename it if it is a category."
             )
+        adds_up = adds_up and (plain[at] or rest.sum() > 1)
+        # Small counts add up by chance.
+        if adds_up and not flagged[at] and np.log1p(counts[at, given].clip(0)).sum() > np.log(100):
+            raise DataError(
+                f"The table's {labels[at]!r} is the sum of the other counts. If it is their total, "
+                "remove it or name it Total. If it is a category, move it between two others."
+            )
+        flagged[at] &= adds_up
     return flagged
 
 
@@ -103,7 +120,7 @@ def _is_grand_total(
         return True
     if unlabelled and len(total):
         message = f"{row.iloc[at]!r} is not the sum of the other rows, so it was kept as a level."
-        warnings.warn(message, BayesZooWarning, stacklevel=2)
+        warn(message)
     return False
 
 

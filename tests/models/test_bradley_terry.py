@@ -100,7 +100,8 @@ def test_every_way_of_writing_results_is_the_same_model():
     games = FEW.assign(
         won=["a", "c", "Draw", "a", "c"], x=[3, 0, 1, 2, 1], z=[1, 2, 1, 0, 5], words=list("WLDWL")
     )
-    outcomes = ("y", "won", "cbind(x, z)", "words")
+    games = games.rename(columns={"x": "p_goals", "z": "q_goals"})
+    outcomes = ("y", "won", "cbind(p_goals, q_goals)", "words")
     problems = [prepare("bradley_terry", games, f"{y} ~ p + q", home=True) for y in outcomes]
     point = np.random.default_rng(1).normal(size=(1, 6))
     assert np.ptp([problem.posterior().log_density(point) for problem in problems]) < 1e-12
@@ -110,6 +111,24 @@ def test_weights_equal_repeated_rows():
     table = SIX.drop_duplicates().assign(games=[5, 1])
     weighted = bz.fit("bradley_terry", table, weights="games", seed=1)
     np.testing.assert_allclose(weighted.criteria(), bz.fit("bradley_terry", SIX, seed=1).criteria())
+
+
+def test_a_pair_of_numbers_is_scores_or_wins_only_where_that_is_said():
+    pairs = pd.DataFrame({"p": list("abc"), "q": list("bca"), "x": [70, 51, 48], "z": [30, 49, 52]})
+    with pytest.raises(bz.FormulaError, match='cbind="wins"'):
+        bz.fit("bradley_terry", pairs, "cbind(x, z) ~ p + q")
+    scores = prepare("bradley_terry", pairs, "cbind(x, z) ~ p + q", cbind="scores")
+    assert scores.observations.count == 3
+    named = pairs.rename(columns={"x": "wins1", "z": "wins2"})
+    wins = bz.fit("bradley_terry", named, "cbind(wins1, wins2) ~ p + q", seed=1)
+    long = {"winner": list("abbcca"), "loser": list("bacbac"), "n": [70, 30, 51, 49, 48, 52]}
+    same = bz.fit("bradley_terry", long, weights="n", seed=1)
+    assert wins.evidence().log_z == pytest.approx(same.evidence().log_z, abs=0.05)
+    assert wins.maximum_likelihood().table["estimate"].tolist() == pytest.approx(
+        same.maximum_likelihood().table["estimate"].tolist(), abs=1e-4
+    )
+    assert (len(wins.predict()), len(wins.predict(named))) == (6, 3)
+    np.testing.assert_allclose(wins.log_likelihood(named), wins.log_likelihood())
 
 
 def test_renaming_players_leaves_the_evidence_alone():

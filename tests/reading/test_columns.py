@@ -8,6 +8,8 @@ import pytest
 
 from bayeszoo.errors import BayesZooWarning, DataError
 from bayeszoo.reading.columns import as_binary, as_counts, as_factor, clean_column, find_column
+from bayeszoo.reading.datasets import load_data
+from bayeszoo.reading.two_way.table import as_table
 
 pytestmark = pytest.mark.filterwarnings("error::bayeszoo.errors.BayesZooWarning")
 
@@ -61,11 +63,49 @@ def test_levels(values, levels):
     assert list(clean_column(column(values)).cat.categories) == levels
 
 
-@pytest.mark.parametrize("dtype", ["str", "category"])
-def test_variant_spellings_merge_into_the_commonest(dtype):
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [("male", "MALE"), ("No", "no"), ("M", "m"), ("Arm A", "arm a"), ("dose 1", "dose1")],
+)
+def test_one_word_typed_two_ways_merges_into_the_commonest(usual, other):
     with pytest.warns(BayesZooWarning, match="merged"):
-        cleaned = clean_column(column(["MALE", "male", "male", " male", "female"], dtype))
-    assert cleaned.tolist() == ["male"] * 4 + ["female"]
+        cleaned = clean_column(column([other, usual, usual, f" {usual}", "else"]))
+    assert cleaned.tolist() == [usual] * 4 + ["else"]
+
+
+@pytest.mark.parametrize(
+    "codes", [("AABB", "AaBb"), ("AABB", "aabb"), ("Rr", "rr"), ("x7Qa", "x7qa"), ("1 2", "12 ")]
+)
+def test_codes_are_merged_or_kept_only_on_request(codes):
+    data = {"x": [codes[0], *codes, "wild"]}
+    with pytest.raises(DataError, match='spellings="keep"'):
+        clean_column(load_data(data)["x"])
+    for choice, levels in ("keep", 3), ("merge", 2):
+        assert clean_column(load_data(data, spellings=choice)["x"]).nunique() == levels
+
+
+@pytest.mark.parametrize("levels", [["AABB", "AaBb", "aabb"], ["EU", "NA", "-"], ["no", "No", "?"]])
+def test_declared_levels_are_never_altered(levels):
+    declared = column(pd.Categorical(levels, levels))
+    pd.testing.assert_series_equal(as_factor(declared), declared)
+
+
+def test_levels_that_differ_in_case_stay_apart_in_tables():
+    genes = pd.Categorical(np.repeat(["AA", "Aa", "aa"], 10))
+    pairs = pd.DataFrame({"first": genes, "second": genes})
+    for table in pairs, pd.crosstab(pairs["first"], pairs["second"]):
+        np.testing.assert_array_equal(as_table(table, square=True).counts, 10 * np.eye(3))
+
+
+def test_short_floats_are_the_numbers_that_were_typed():
+    assert clean_column(column([0.2, 0.1], "float32")).tolist() == [0.2, 0.1]
+
+
+def test_long_identifiers_stay_apart_or_are_refused():
+    ids = [10**18 + 1, 10**18 + 2, None]
+    assert as_factor(column(ids, "Int64")).nunique() == 2
+    with pytest.raises(DataError, match="too long"):
+        as_factor(column(ids, float))
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,13 @@ import pytest
 
 from bayeszoo.errors import BayesZooError, BayesZooWarning, DataError
 from bayeszoo.reading import formats
-from bayeszoo.reading.columns import clean_column, find_column
+from bayeszoo.reading.columns import as_factor, clean_column, find_column
 from bayeszoo.reading.datasets import load_data
+from bayeszoo.reading.two_way.table import as_table
 
-pytestmark = pytest.mark.filterwarnings("error::bayeszoo.errors.BayesZooWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::bayeszoo.errors.BayesZooWarning", "ignore:Read the text as"
+)
 
 TABLE = pd.DataFrame(
     {"group": ["Café", "None", "£ ±"], "dose (µg)": [1234.5, np.nan, -0.25], "n": [3, 0, 12]}
@@ -90,7 +93,7 @@ def test_random_tables_survive_any_dialect(load):
             decimal=rng.choice(".,"),
             quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
         )
-        content = text.encode(rng.choice(["utf-8", "utf-16", "cp1252"]))
+        content = text.encode(rng.choice(["utf-8", "utf-16", "utf-8-sig"]))
         pd.testing.assert_frame_equal(load(content), frame, obj=repr(text))
 
 
@@ -115,10 +118,12 @@ def test_r_write_table(load):
         ("g,x\na,1.234\n", [1.234]),
         ("x;y\n1.234;0,5\n", [1234]),
         ("x;y\n1.234;0.5\n", [1.234]),
+        ('x,y\n1.234,"1,2"\n2.345,3\n', [1.234, 2.345]),
+        ('x,y\n1.234,"0,2"\n2.345,"0,1,2"\n', [1.234, 2.345]),
         ("x,y\n1,a;b\n2,c;d\n", [1, 2]),
         ("x;y\n" + "1;1\n" * 300 + "1,234;1\n0,5;1\n", [1] * 300 + [1.234, 0.5]),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_what_the_file_itself_settles(load, text, values):
     assert load(text)["x"].tolist() == values
@@ -128,10 +133,11 @@ def test_what_the_file_itself_settles(load, text, values):
     ("text", "point", "comma"),
     [
         ("g;x\na;1.234\n", 1.234, 1234),
+        ("g;x\n1,2;1.234\n", 1.234, 1234),
         ('g,x\na,"1,234"\n', 1234, 1.234),
         ("g\tx\n" + "a\t1\n" * 300 + "a\t1.234\n", 1.234, 1234),
     ],
-    ids=["semicolon", "comma", "late"],
+    ids=["semicolon", "beside choices", "comma", "late"],
 )
 def test_an_ambiguous_number_is_refused_only_when_used(load, text, point, comma):
     frame = load(text)
@@ -218,3 +224,89 @@ def test_value_labels_become_levels_but_not_on_a_measurement(tmp_path, write):
     assert loaded["pain"].tolist()[:3] == ["awful", "mild", "bad"]
     with pytest.raises(DataError, match="'refused' in data row 30"):
         clean_column(loaded["age"])
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_sav, pyreadstat.write_dta])
+def test_labels_on_a_scale_leave_it_numeric(tmp_path, write):
+    frame = pd.DataFrame(
+        {"age": [*range(55, 90)], "trust": [*range(1, 8)] * 5, "why": [1, 2, 3, 4, 4] * 7},
+        dtype="int32",
+    )
+    labels = {
+        "age": {89: "89 or older", 99: "no answer"},
+        "trust": {1: "not at all", 7: "completely", 8: "don't know"},
+        "why": {1: "cost", 2: "other", 3: "time", 4: "other"},
+    }
+    write(frame, tmp_path / "file", variable_value_labels=labels)
+    loaded = load_data(tmp_path / "file")
+    for name in "age", "trust":
+        assert clean_column(loaded[name]).tolist() == frame[name].tolist()
+    assert loaded["why"].tolist()[:4] == ["cost", "other", "time", "other"]
+
+
+def test_stata_floats_are_the_numbers_that_were_typed(tmp_path):
+    pd.DataFrame({"dose": np.float32([0.2, 0.1])}).to_stata(tmp_path / "file")
+    assert load_data(tmp_path / "file")["dose"].tolist() == [0.2, 0.1]
+
+
+@pytest.mark.parametrize(
+    "codes", [["1.1", "1.10", "2.5"], ["007", "07", "12"], [str(10**18 + k) for k in range(3)]]
+)
+def test_codes_stay_as_typed_when_used_as_labels(load, codes):
+    rows = [["code", "y"], *([code, "1"] for code in codes), [None, "1"]]
+    text = "\n".join(f"{code or ''},{y}" for code, y in rows)
+    for content in text, text.replace(",", ";"), workbook(data=rows):
+        column = load(content)["code"]
+        assert as_factor(column).tolist()[:3] == codes
+        np.testing.assert_allclose(clean_column(column)[:3], np.array(codes, dtype=float))
+
+
+def test_failed_formulas_are_missing(load):
+    rows = [["g", "x"], ["a", 1], ["#DIV/0!", "#REF!"], ["#VALUE!", 2], ["b", "#NUM!"]]
+    for content in workbook(data=rows), "\n".join(f"{g},{x}" for g, x in rows):
+        frame = load(content)
+        assert (frame["g"].dropna().tolist(), frame["x"].dropna().tolist()) == (["a", "b"], [1, 2])
+
+
+def test_merged_cells_fill_their_rows(load):
+    rows = [["Trial"], ["arm", "ann", "bob"], ["a", 1, 2], [None, 3], ["b", 5, 6], [None, 7, 8]]
+    book, stream = openpyxl.load_workbook(io.BytesIO(workbook(data=rows))), io.BytesIO()
+    for span in "A1:C1", "A3:A4", "A5:A7", "B4:C4":
+        book["data"].merge_cells(span)
+    book.save(stream)
+    expected = {"arm": list("aabb"), "ann": [1, 3, 5, 7], "bob": [2, 3, 6, 8]}
+    assert load(stream.getvalue()).to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("Windows-1251", ["Москва", "Казань"]),
+        ("Windows-1250", ["Łódź", "Wrocław"]),
+        ("CP932", ["東京", "大阪"]),
+        ("Windows-1252", ["low £", "high £"]),
+    ],
+)
+def test_a_code_page_is_detected_and_named(load, encoding, labels):
+    content = "g,y\n{},1\n{},0\n".format(*labels).encode(encoding)
+    with pytest.warns(BayesZooWarning, match=encoding):
+        assert load(content)["g"].tolist() == labels
+
+
+def test_the_encoding_can_be_stated(load):
+    content = "g,y\nMuğla,1\n".encode("cp1254")
+    assert load(content, encoding="cp1254")["g"].tolist() == ["Muğla"]
+    for wrong in "utf-8", "klingon":
+        with pytest.raises(DataError, match="cannot be read as"):
+            load(content, encoding=wrong)
+
+
+def test_polars_frames():
+    pl = pytest.importorskip("polars")
+    grade = pl.Series(["low", "high", "low"], dtype=pl.Enum(["low", "high"]))
+    frame = pl.DataFrame({"grade": grade, "g": ["a", "b", None], "x": [1, None, 3]})
+    for source in frame, frame.lazy():
+        loaded = load_data(source)
+        assert list(loaded["grade"].cat.categories) == ["low", "high"]
+        np.testing.assert_array_equal(clean_column(loaded["x"]), [1, np.nan, 3])
+    assert as_table(frame, "grade", "g").total == 2

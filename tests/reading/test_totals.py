@@ -27,6 +27,8 @@ def saved(tmp_path, text):
         "Votes\n,Second,\nFirst,x,y\n1,10,20\n2,30,45\n",
         "g;x;y;Total\n1;10;20;30\n2;30;45;75\nTotal;40;65;105\n",
         "g,x,y,Row total\n1,10,20,30\n2,30,45,75\nColumn total,40,65,\n",
+        "g,x,y,n\n1,10,20,30\n2,30,45,75\n",
+        "g,N,x,y\n1,30,10,20\n2,75,30,45\nN,105,40,65\n",
         "g,All,x,y\nSum,105,40,65\n1,30,10,20\n2,75,30,45\n",
     ],
 )
@@ -54,7 +56,10 @@ def test_all_is_a_category_unless_it_adds_up(tmp_path):
     ("text", "message"),
     [
         ("g,x,y\na,1,2\nb,3,4\nTotal,4,7\n", "not the sum"),
-        ("g,x,y\na,1,2\nA,3,4\n", "repeats row labels"),
+        ("g,x,y\nold,1,2\nOld,3,4\n", "repeats row labels"),
+        ("arm,cured,ill,n\nold,30,70,100\nnew,15,85,101\n", "not the sum"),
+        ("arm,cured,ill,enrolled\nold,30,70,100\nnew,15,85,100\n", "name it Total"),
+        ("arm,cured,ill\nold,30,70\nnew,15,85\nboth,45,155\n", "name it Total"),
         ("g,x,y\na,1,\nb,3,4\n", "'y' has no value in row 'a'"),
         ("g,x,y\na,1,2.5\nb,3,4\n", "whole numbers"),
         ("1,2\n3,4\n", "row labels"),

@@ -87,8 +87,10 @@ def test_typed_zeros_stay_and_unused_categories_go():
 
 
 def test_counts_are_never_silently_taken_for_people():
-    with pytest.warns(BayesZooWarning, match="exactly one row"):
-        as_table(CELLS.rename(columns={"Freq": "cases"}), "arm", "cured")
+    cells = CELLS.rename(columns={"Freq": "mice"})
+    with pytest.raises(DataError, match="counts='mice'"):
+        as_table(cells, "arm", "cured")
+    assert as_table(cells, "arm", "cured", counts=1).total == 4
     with pytest.warns(BayesZooWarning, match="'frequency' was not used"):
         assert as_table(PEOPLE.assign(frequency=3), "arm", "cured").total == 14
 

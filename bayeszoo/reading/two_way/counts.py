@@ -20,7 +20,7 @@ class Table:
     """A two-way table of counts, with its levels as text.
 
     `dropped` counts the observations left out for a blank answer, and `has_labels` is false when
-    the levels are just positions. The last two fields are set on square tables: `ordered` says
+    the levels are just positions. Two fields are set on square tables: `ordered` says
     that the order of the levels is known rather than merely alphabetical, and `scores` holds the
     levels' values if they are numbers, or else their positions.
     """
@@ -34,6 +34,7 @@ class Table:
     has_labels: bool = True
     ordered: bool = False
     scores: tuple[float, ...] = ()
+    ordered_sides: tuple[bool, bool] = (False, False)  # whether each side declared its order
 
     @property
     def total(self) -> int:

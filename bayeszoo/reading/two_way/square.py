@@ -1,6 +1,5 @@
 """Putting both variables of a table on one set of levels, for matched pairs and raters."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import BayesZooWarning, DataError, listing
+from bayeszoo.errors import DataError, listing, warn
 from bayeszoo.reading.cells import label, loose, to_numbers
 from bayeszoo.reading.levels import factor
+from bayeszoo.reading.spellings import Key, matching_key
 from bayeszoo.reading.two_way.counts import Table, require_size
 from bayeszoo.support.arrays import Array
 
@@ -31,11 +31,15 @@ def squared(table: Table, levels: Sequence[Any] | None, by_position: bool) -> Ta
             f"({listing(table.column_levels, 6)}) have no level in common. Code both alike, or "
             "list all the levels with the levels option."
         )
-    order, known = (given, True) if given else _common_order(table)
+    key = matching_key(table.row_levels, table.column_levels, given or ())
+    order, known = (given, True) if given else _common_order(table, key)
     require_size(len(order), len(order))
     counts = np.zeros((len(order), len(order)), dtype=np.int64)
     rows, columns = np.nonzero(table.counts)
-    places = _places(table.row_levels, rows, order), _places(table.column_levels, columns, order)
+    places = (
+        _places(table.row_levels, rows, order, key),
+        _places(table.column_levels, columns, order, key),
+    )
     counts[places] = table.counts[rows, columns]
     values = to_numbers(order, ".")
     scores = np.arange(1.0, len(order) + 1) if values is None else values
@@ -51,7 +55,7 @@ def squared(table: Table, levels: Sequence[Any] | None, by_position: bool) -> Ta
 
 def _given_levels(levels: Sequence[Any]) -> tuple[str, ...]:
     names = tuple(map(label, levels)) if pd.api.types.is_list_like(levels) else ()
-    if len(set(map(loose, names))) < max(2, len(names)):
+    if len(set(names)) < max(2, len(names)):
         raise DataError(
             f"The levels must be a list of two or more different names: not {levels!r}."
         )
@@ -72,7 +76,7 @@ def _paired_by_position(table: Table, given: tuple[str, ...] | None) -> Table:
     if table.has_labels:
         pairs = map(" = ".join, zip(table.row_levels, table.column_levels, strict=True))
         message = f"Rows and columns share no label, so were paired in order: {listing(pairs)}."
-        warnings.warn(message, BayesZooWarning, stacklevel=2)
+        warn(message)
     if given and table.has_labels and set(map(loose, table.row_levels)) <= set(map(loose, given)):
         return replace(table, column_levels=table.row_levels)
     if given and len(given) != height:
@@ -81,22 +85,22 @@ def _paired_by_position(table: Table, given: tuple[str, ...] | None) -> Table:
     return replace(table, row_levels=names, column_levels=names, ordered=True)
 
 
-def _common_order(table: Table) -> tuple[tuple[str, ...], bool]:
+def _common_order(table: Table, key: Key) -> tuple[tuple[str, ...], bool]:
     """Every level of either side, and whether somebody chose their order."""
     sides = table.row_levels, table.column_levels
-    union = {loose(level): level for level in reversed([*sides[0], *sides[1]])}
+    union = {key(level): level for level in reversed([*sides[0], *sides[1]])}
     chosen = [side for side in sides if not _is_sorted(side)]
     if table.ordered and not chosen:
         chosen = list(sides)
     for side in chosen:
-        keys = list(map(loose, side))
+        keys = list(map(key, side))
         if len(keys) == len(union):
-            return side, all(_follows(other, keys) for other in chosen)
+            return side, all(_follows(list(map(key, other)), keys) for other in chosen)
     return _sorted(list(union.values())), False
 
 
-def _follows(side: tuple[str, ...], keys: list[str]) -> bool:
-    positions = [keys.index(loose(level)) for level in side]
+def _follows(side: list[str], keys: list[str]) -> bool:
+    positions = [keys.index(level) for level in side]
     return positions == sorted(positions)
 
 
@@ -105,7 +109,7 @@ def _sorted(levels: Sequence[str]) -> tuple[str, ...]:
     if values is not None:
         return tuple(levels[position] for position in np.argsort(values))
     cells = pd.Series(levels)
-    codes = factor(cells, np.arange(len(levels)), levels).cat.codes
+    codes = factor(cells, np.arange(len(levels)), levels, "keep").cat.codes
     return tuple(levels[position] for position in np.argsort(codes.to_numpy()))
 
 
@@ -113,9 +117,9 @@ def _is_sorted(levels: tuple[str, ...]) -> bool:
     return list(levels) == sorted(levels) or levels == _sorted(levels)
 
 
-def _places(side: tuple[str, ...], used: Array, order: tuple[str, ...]) -> list[int]:
-    positions = {loose(level): position for position, level in enumerate(order)}
-    keys = list(map(loose, side))
+def _places(side: tuple[str, ...], used: Array, order: tuple[str, ...], key: Key) -> list[int]:
+    positions = {key(level): position for position, level in enumerate(order)}
+    keys = list(map(key, side))
     if stray := [side[index] for index in np.unique(used) if keys[index] not in positions]:
         raise DataError(f"The data also hold {listing(stray)}. Add to the levels, or recode.")
     return [positions[keys[index]] for index in used]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayeszoo.errors import DataError, listing
 from bayeszoo.reading.datasets import load_data
+from bayeszoo.reading.other_frames import as_pandas
 from bayeszoo.reading.totals import drop_total_rows
 from bayeszoo.reading.two_way.counts import Table, count_matrix
 from bayeszoo.reading.two_way.frames import from_grid, from_records, is_grid
@@ -47,6 +48,7 @@ def read_table(
     data: object, rows: str | None, columns: str | None, counts: str | None, square: bool = False
 ) -> tuple[Table, bool]:
     """The table as given, even with a single level, and whether it came already crossed."""
+    data, counts = as_pandas(data), None if counts is None else str(counts)
     has_names = (rows, columns, counts) != (None, None, None)
     is_crossed = True
     if isinstance(data, pd.DataFrame | str | os.PathLike) and (has_names or not _is_bare(data)):

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.errors import DataError, listing, suggest
-from bayeszoo.reading.cells import label, loose
+from bayeszoo.reading.cells import label
 from bayeszoo.reading.levels import event_level
+from bayeszoo.reading.spellings import find_level
 from bayeszoo.reading.two_way.counts import Table, count_matrix
 
 OUTCOMES = ("success", "failure")
@@ -94,7 +95,7 @@ def _two_groups(table: Table, names: Sequence[Any] | None) -> Table:
         )
     if names is None:
         return table if table.has_labels else replace(table, row_levels=("A", "B"))
-    if isinstance(names, str) or len(names) != 2 or loose(names[0]) == loose(names[1]):
+    if isinstance(names, str) or len(names) != 2 or label(names[0]) == label(names[1]):
         raise DataError(f"Give two different names, such as ['old', 'new'], not {names!r}.")
     if not table.has_labels:
         return replace(table, row_levels=tuple(map(label, names)))
@@ -104,6 +105,7 @@ def _two_groups(table: Table, names: Sequence[Any] | None) -> Table:
 
 
 def _named(levels: Sequence[str], wanted: object, variable: str) -> str:
-    if matches := [level for level in levels if loose(level) == loose(wanted)]:
-        return matches[0]
+    levels = list(dict.fromkeys(levels))
+    if (position := find_level(wanted, levels)) is not None:
+        return levels[position]
     raise DataError(f"There is no level {wanted!r} of {variable}. {suggest(wanted, levels)}")
