@@ -42,6 +42,11 @@ class Statement:
     names: list[str]  # the parameters that it mentions
     alternatives: list[list[Relation]]
 
+    @property
+    def equalities(self) -> list[Relation]:
+        """Those of the first alternative."""
+        return [one for one in self.alternatives[0] if one.sign == "="]
+
     def satisfied(self, values: Mapping[str, Any]) -> Array:
         """For each point, how many alternatives have all their inequalities true."""
         count = np.zeros(len(values[self.names[0]]), int)

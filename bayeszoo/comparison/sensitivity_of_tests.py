@@ -1,0 +1,29 @@
+"""How much the Bayes factors of hypotheses depend on the prior."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from bayeszoo.comparison.comparability import require_priors_used
+from bayeszoo.comparison.sensitivity import Priors, _variants
+from bayeszoo.fits.fitting import fit_problem
+from bayeszoo.fits.hypotheses.testing import Factors
+from bayeszoo.problems.problem import Problem
+from bayeszoo.support.executors import run_all
+
+
+def of_tests(
+    tests: Factors, scales: Sequence[float] | None, priors: Priors | None, **executing: Any
+) -> pd.DataFrame:
+    """The table again under each prior, from a new fit."""
+    variants = _variants(tests.fit.problem, scales, priors, alone=True)
+    for problem in variants.values():
+        require_priors_used([problem])
+    outcomes = run_all(_retested, variants.values(), shared=tests, label="Refitting", **executing)
+    tables = {key: outcome.result() for key, outcome in zip(variants, outcomes, strict=True)}
+    return pd.concat(tables, names=["scale" if priors is None else "priors"])
+
+
+def _retested(problem: Problem, tests: Factors) -> pd.DataFrame:
+    return pd.DataFrame(tests.again(fit_problem(problem, tests.fit.settings)))

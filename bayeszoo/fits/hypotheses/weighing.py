@@ -1,0 +1,122 @@
+"""A hypothesis's Bayes factor: its share of the posterior over its share of the prior.
+
+That is the evidence of the model restricted to the hypothesis over the evidence of the model
+(Klugkist and Hoijtink 2007; Dickey 1971 for equalities).
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeszoo.errors import EvidenceError, FormulaError
+from bayeszoo.fits.hypotheses.independence import is_even_ordering, narrowed
+from bayeszoo.fits.hypotheses.quadrature import UNKNOWN
+from bayeszoo.fits.hypotheses.regions import EMPTY, region_mass, whole_mass
+from bayeszoo.fits.hypotheses.sides import ONE, Side
+from bayeszoo.fits.hypotheses.statements import Statement
+from bayeszoo.numerics.convergence import ess_mean
+from bayeszoo.numerics.estimate import Evidence
+from bayeszoo.numerics.logs import log_sum_exp
+
+MOST_PARAMETERS = 1000
+_COUNTED_DRAWS = 8000
+_FEWEST_HITS = 25  # effective draws, for a count to be trusted
+_GOOD_COUNT, _FAIR_COUNT, _MANY_PARAMETERS = 0.002, 0.03, 100
+_DISAGREEMENT = 5  # standard errors
+_LARGEST_USEFUL_ERROR = 0.2
+_UNSTEADY = (
+    "The {} could not be integrated over the hypothesis with a small error. Lighter-tailed priors "
+    "or fewer constraints help; for a term, compare the two formulas."
+)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A log Bayes factor against the fitted model."""
+
+    log_bf: float
+    mcse: float
+    reliable: bool
+    log_prior_share: float  # a probability, or with equalities a density
+    notes: tuple[str, ...]
+
+
+def weigh(posterior: Side, prior: Side, statement: Statement, seed: int) -> Factor:
+    """The factor for `statement`. It depends on the seed, and not on what else is tested."""
+    if is_even_ordering(prior, statement):
+        before = replace(ONE, log_z=-math.lgamma(len(statement.names) + 1))
+    else:
+        before = _share(prior, statement, np.random.default_rng([seed, 2]))
+    if before.log_z == -math.inf:
+        raise FormulaError(
+            f"No values that the prior allows satisfy {statement.text!r}. Check it against each "
+            "parameter's range. For a value at the edge of a range, test an interval, such as "
+            '"sd < 0.01", or compare two models.'
+        )
+    after = _share(posterior, statement, np.random.default_rng([seed, 3]))
+    if after.log_z == -math.inf:
+        after = UNKNOWN
+    notes: list[str] = []
+    for name, found in (("posterior", after), ("prior", before)):
+        if not (found.reliable and found.mcse <= _LARGEST_USEFUL_ERROR):
+            notes += [_UNSTEADY.format(name), *found.notes]
+    error = math.hypot(after.mcse, before.mcse)
+    return Factor(after.log_z - before.log_z, error, not notes, before.log_z, tuple(notes))
+
+
+def _share(side: Side, statement: Statement, rng: np.random.Generator) -> Evidence:
+    """By integration or by counting draws, whichever is better. Each checks the other."""
+    if not all(any(one.sign != "!=" for one in each) for each in statement.alternatives):
+        return ONE
+    side = narrowed(side, statement.names)
+    if statement.equalities:
+        return _integrated(side, statement, rng)
+    values = side.values(side.some_draws(_COUNTED_DRAWS), statement.names)
+    statement.require_defined(values, "some values of the parameters")
+    hits = (statement.satisfied(values) > 0).reshape(len(side.draws), -1)
+    share = hits.mean()
+    effective = min(float(ess_mean(hits * 1.0)), hits.size) if 0 < share < 1 else hits.size / 2
+    counted = UNKNOWN
+    if share:
+        # One more miss is allowed for, so that a count of none keeps an error.
+        error = math.sqrt((1 - share + 1 / effective) / share / effective)
+        enough = side.mixed and share * effective >= _FEWEST_HITS
+        counted = Evidence(math.log(share), error, "count", enough)
+    good = _FAIR_COUNT if side.dim > _MANY_PARAMETERS else _GOOD_COUNT
+    if counted.reliable and (counted.mcse <= good or side.dim > MOST_PARAMETERS):
+        return counted
+    found = _integrated(side, statement, rng)
+    expected = math.exp(min(found.log_z, 0)) if found.reliable else share
+    spread = math.hypot(math.sqrt(expected * (1 - expected) / effective), expected * found.mcse)
+    if side.mixed and abs(expected - share) > _DISAGREEMENT * (spread + 1 / effective):
+        found = UNKNOWN
+    if found.reliable and (found.mcse < counted.mcse or not counted.reliable):
+        return replace(found, log_z=min(found.log_z, 0))
+    return counted if counted.reliable or math.isnan(found.log_z) else found
+
+
+def _integrated(side: Side, statement: Statement, rng: np.random.Generator) -> Evidence:
+    if side.dim > MOST_PARAMETERS:
+        raise EvidenceError(
+            f"{statement.text!r} needs an integral over {side.dim:,} parameters, and the limit is "
+            f"{MOST_PARAMETERS:,}. Compare two formulas, or test a wider interval."
+        )
+    parts = [region_mass(side, statement, each, rng) for each in statement.alternatives]
+    parts = [part for part in parts if part.log_z != -math.inf]
+    if not parts:
+        return EMPTY
+    logs = np.array([part.log_z for part in parts])
+    if np.isnan(logs).any():
+        return UNKNOWN
+    total = side.find_total() if side.find_total else whole_mass(side, rng)
+    shares = np.exp(logs - (log_mass := log_sum_exp(logs)))
+    mattering = [total, *(part for part, at in zip(parts, shares, strict=True) if at > 1e-6)]
+    doubted = [part for part in mattering if not part.reliable]
+    return Evidence(
+        log_mass - total.log_z,
+        math.hypot(total.mcse, *shares * [part.mcse for part in parts]),
+        "integral",
+        not doubted,
+        tuple(note for part in doubted for note in part.notes),
+    )
