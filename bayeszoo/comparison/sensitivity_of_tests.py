@@ -22,7 +22,7 @@ def of_tests(
         require_priors_used([problem])
     outcomes = run_all(_retested, variants.values(), shared=tests, label="Refitting", **executing)
     tables = {key: outcome.result() for key, outcome in zip(variants, outcomes, strict=True)}
-    return pd.concat(tables, names=["scale" if priors is None else "priors"])
+    return pd.DataFrame(pd.concat(tables, names=["scale" if priors is None else "priors"]))
 
 
 def _retested(problem: Problem, tests: Factors) -> pd.DataFrame:

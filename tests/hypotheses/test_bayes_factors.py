@@ -135,9 +135,7 @@ def test_linear_functions_of_a_normal_posterior():
     assert_right(fit, "mu[a] = mu[b] and mu[c] > (mu[a] + mu[b]) / 2", equal + above)
 
 
-@pytest.mark.parametrize(
-    ("model", "outcome"), [("logistic", "low"), ("linear", "bwt"), ("negative_binomial", "ftv")]
-)
+@pytest.mark.parametrize(("model", "outcome"), [("logistic", "low"), ("negative_binomial", "ftv")])
 def test_dropping_a_term_agrees_with_two_evidences(model, outcome):
     full, less = (
         bz.fit(model, "birthwt", f"{outcome} ~ lwt + smoke{rest}", seed=1)

@@ -80,7 +80,7 @@ class Filling:
     """A map from all of space into a polytope, under which the density is near standard normal."""
 
     def __init__(self, polytope: Polytope, mode: Mode) -> None:
-        triangle = np.linalg.qr(mode.factor.T, mode="r").T
+        triangle = np.asarray(np.linalg.qr(mode.factor.T, mode="r")).T
         self._centre, self._factor = mode.point, triangle * np.sign(np.diag(triangle))
         bound = polytope.bound
         # In these units each slack is one at the mode.

@@ -90,7 +90,7 @@ def _opened(log_density: LogDensity, size: int) -> LogDensity | None:
 
     def opened(points: Floats) -> Floats:
         log_scales = points @ growth
-        return log_density(points * np.exp(log_scales)) + log_scales.sum(axis=1)
+        return np.asarray(log_density(points * np.exp(log_scales)) + log_scales.sum(axis=1))
 
     return opened
 
@@ -106,7 +106,7 @@ def _stretched(log_density: LogDensity, size: int) -> LogDensity:
     odd = np.flatnonzero(~(np.abs(2 * falls / _PROBES**2 - 1) < _NORMAL_ENOUGH).all(axis=1))
     if not len(odd) or not np.isfinite(top):
         return log_density
-    profiles = evaluate(log_density, np.array([along(at, 2 * np.sinh(_KNOTS)) for at in odd]))
+    profiles = evaluate(log_density, np.array([along(int(at), 2 * np.sinh(_KNOTS)) for at in odd]))
     maps = [_normal_scores(profile) for profile in profiles]
 
     def stretched(standard: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Refusing hypotheses that contradict or repeat themselves, or that the data cannot speak to."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -37,7 +38,7 @@ def consistent(statement: Statement) -> Statement:
     return replace(statement, alternatives=kept)
 
 
-def _fault(relations: list[Relation], values: dict[str, Floats], as_written: bool) -> str | None:
+def _fault(relations: list[Relation], values: Mapping[str, Floats], as_written: bool) -> str | None:
     relations = sorted((one for one in relations if one.sign != "!="), key=lambda r: r.sign != "=")
     count = len(next(iter(values.values())))
     excesses = np.array([np.broadcast_to(one.excess(values), count) for one in relations]).T

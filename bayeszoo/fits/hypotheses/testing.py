@@ -108,7 +108,7 @@ class Factors(Result, pd.DataFrame):  # type: ignore[misc]
         )
 
 
-class Hypotheses(Factors):  # type: ignore[misc]
+class Hypotheses(Factors):
     """A row for each hypothesis, in the order given.
 
     `log_bf` is for the hypothesis against the fitted model. `probability` shares one among the
@@ -142,7 +142,7 @@ class Hypotheses(Factors):  # type: ignore[misc]
         return super().record() | {"verdict": self.verdict()}
 
 
-def test(fit: "Fit", hypotheses: Sequence[str | Sequence[str]]) -> Hypotheses:
+def test(fit: "Fit", hypotheses: Sequence[str | list[str]]) -> Hypotheses:
     """See `Fit.test`."""
     texts = [
         text for one in hypotheses for text in (one if isinstance(one, list | tuple) else [one])
