@@ -1,59 +1,53 @@
-// Regression for successes out of trials, with a logit link (or a probit link: see probit.stan).
+// Logistic regression, for a yes/no outcome or successes out of trials.
 //   y ~ binomial(trials, inv_logit(eta)),  eta = offset + X beta + group effects
 functions {
 #include regression/functions.stan
 
-  // Each row is turned so that it counts its rarer outcome, whose linear predictor is `toward`.
-  // The fast forms below then overflow only where the likelihood is already zero in effect.
-  vector row_log_lik(vector toward, vector rarer, vector trials, int probit) {
-    vector[rows(trials)] result;
-    if (probit) result = trials .* log(Phi(-toward));
-    else result = -trials .* log(1 + exp(toward));
-    if (max(rarer) > 0) {
-      if (probit) {
-        vector[rows(trials)] mixed = toward .* fmin(rarer, 1);
-        result += rarer .* log(Phi(mixed) ./ Phi(-mixed));
-      } else {
-        result += rarer .* toward;
-      }
-      result += lchoose(trials, rarer);
-    }
-    return result;
+  // binomial_logit_lpmf(y | trials, eta), for every row at once.
+  vector row_log_lik(vector y, vector trials, vector eta) {
+    if (min(trials) == 1 && max(trials) == 1) return log(inv_logit((2 * y - 1) .* eta));
+    return lchoose(trials, y) + y .* eta - trials .* log1p_exp(eta);
   }
 }
 data {
-#include rows.stan
 #include regression/data.stan
+  vector[N] offsets;
   array[N] int<lower=0> y;
   array[N] int<lower=0> trials;
-  int<lower=0, upper=1> probit;
-}
-transformed data {
-  vector[N] total = to_vector(trials);
-  vector[N] rarer = fmin(to_vector(y), total - to_vector(y));
-  vector[N] side = 1 - 2 * fmin(to_vector(y) - rarer, 1);  // -1 where failures are rarer
 }
 parameters {
-#include regression/parameters.stan
+  vector<lower=lower_bounds(theta_prior), upper=upper_bounds(theta_prior)>[B] theta;  // see beta
+  vector<lower=lower_bounds(group_sd_prior), upper=upper_bounds(group_sd_prior)>[Q] group_sd;
+  vector<lower=0, upper=1>[R] partial_cor;
+  vector[U] z;  // the group effects, standardised
 }
 transformed parameters {
-#include regression/coefficients.stan
+  vector[B] beta = basis * theta;  // the coefficients
+  if (M > 0) beta = basis * monotonic(theta, steps);
+  matrix[Q, Q] L = recentre * covariance_factor(group_sd, partial_cor, pair);
+  vector[U] effect = group_effects(z, L, levels, width);
 }
 model {
-  target += priors_lpdf(loading | theta_prior);
-#include regression/group_priors.stan
+  target += priors_lpdf(theta | theta_prior);
+  if (G > 0) target += priors_lpdf(group_sd | group_sd_prior) + std_normal_lpdf(z);
+  if (R > 0) target += priors_lpdf(partial_cor | partial_cor_prior);
   if (!prior_only) {
-    vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);
-    target += dot_product(weight, row_log_lik(side .* eta, rarer, total, probit));
+    vector[N] eta = offsets + X * beta;
+    if (G > 0) eta += group_terms(Z, member, effect);
+    target += dot_product(weight, row_log_lik(to_vector(y), to_vector(trials), eta));
   }
 }
 generated quantities {
-#include regression/outputs.stan
+  vector[Q] sd = standard_deviations(L);
+  vector[R] cor = correlations(L, pair);
+  vector[pointwise * N] log_lik;
   vector[predictive * N] y_mean;
+  vector[simulate * N] y_rep;
   if (pointwise || predictive) {
-    vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);
-    if (pointwise) log_lik = row_log_lik(side .* eta, rarer, total, probit);
-    if (predictive) y_mean = probit ? Phi(eta) : inv_logit(eta);
+    vector[N] eta = offsets + X * beta;
+    if (G > 0) eta += group_terms(Z, member, effect);
+    if (pointwise) log_lik = row_log_lik(to_vector(y), to_vector(trials), eta);
+    if (predictive) y_mean = inv_logit(eta);
     if (simulate) y_rep = to_vector(binomial_rng(trials, y_mean));
   }
 }

@@ -1,48 +1,65 @@
-// Negative binomial regression with a log link, for counts that vary more than a Poisson's.
-//   y ~ neg_binomial_2(mu, shape),  log(mu) = offset + X beta + group effects
-// The variance is mu + mu^2 / shape.
+// Negative binomial regression, for counts that vary more than a Poisson's.
+//   y ~ neg_binomial_2(exp(eta), shape),  eta = offset + X beta + group effects
+// The variance is mean + mean^2 / shape.
 functions {
 #include regression/functions.stan
 
-  // The gamma functions are costly, so they are evaluated once for each distinct count.
-  vector row_log_lik(vector eta, vector counts, array[] int which, real shape) {
-    vector[rows(counts)] coefficient = -log(counts + shape) - lbeta(shape, counts + 1);
+  // With negative_binomial_coefficient, this is neg_binomial_2_log_lpmf(y | eta, shape), for every
+  // row at once.
+  vector row_log_lik(vector y, vector eta, real shape, vector coefficient) {
     vector[rows(eta)] log_odds = eta - log(shape);
-    return coefficient[which] + counts[which] .* log_odds
-           - (counts[which] + shape) .* log1p(exp(log_odds));
+    return coefficient + y .* log_odds - (y + shape) .* log1p(exp(log_odds));
   }
 }
 data {
-#include rows.stan
 #include regression/data.stan
+  vector[N] offsets;
+  array[N] int<lower=0> y;
+  // y is counts[which]. Gamma functions are costly, so each distinct count is evaluated once.
   int<lower=1> V;
-  vector<lower=0>[V] counts;                // the distinct counts
-  array[N] int<lower=1, upper=V> which;     // each row's count among them
+  vector<lower=0>[V] counts;
+  array[N] int<lower=1, upper=V> which;
   matrix[1, 8] shape_prior;
 }
 parameters {
-  vector<lower=shape_prior[:, 5], upper=shape_prior[:, 6]>[1] shape;
-#include regression/parameters.stan
+  vector<lower=lower_bounds(theta_prior), upper=upper_bounds(theta_prior)>[B] theta;  // see beta
+  vector<lower=lower_bounds(shape_prior), upper=upper_bounds(shape_prior)>[1] shape;
+  vector<lower=lower_bounds(group_sd_prior), upper=upper_bounds(group_sd_prior)>[Q] group_sd;
+  vector<lower=0, upper=1>[R] partial_cor;
+  vector[U] z;  // the group effects, standardised
 }
 transformed parameters {
-#include regression/coefficients.stan
+  vector[B] beta = basis * theta;  // the coefficients
+  if (M > 0) beta = basis * monotonic(theta, steps);
+  matrix[Q, Q] L = recentre * covariance_factor(group_sd, partial_cor, pair);
+  vector[U] effect = group_effects(z, L, levels, width);
 }
 model {
-  target += priors_lpdf(loading | theta_prior) + priors_lpdf(shape | shape_prior);
-#include regression/group_priors.stan
+  target += priors_lpdf(theta | theta_prior) + priors_lpdf(shape | shape_prior);
+  if (G > 0) target += priors_lpdf(group_sd | group_sd_prior) + std_normal_lpdf(z);
+  if (R > 0) target += priors_lpdf(partial_cor | partial_cor_prior);
   if (!prior_only) {
-    vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);
-    target += dot_product(weight, row_log_lik(eta, counts, which, shape[1]));
+    vector[N] eta = offsets + X * beta;
+    if (G > 0) eta += group_terms(Z, member, effect);
+    vector[N] coefficient = negative_binomial_coefficient(counts, shape[1])[which];
+    target += dot_product(weight, row_log_lik(to_vector(y), eta, shape[1], coefficient));
   }
 }
 generated quantities {
-#include regression/outputs.stan
+  vector[Q] sd = standard_deviations(L);
+  vector[R] cor = correlations(L, pair);
+  vector[pointwise * N] log_lik;
   vector[predictive * N] y_mean;
+  vector[simulate * N] y_rep;
   if (pointwise || predictive) {
-    vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);
-    if (pointwise) log_lik = row_log_lik(eta, counts, which, shape[1]);
+    vector[N] eta = offsets + X * beta;
+    if (G > 0) eta += group_terms(Z, member, effect);
+    vector[N] coefficient = negative_binomial_coefficient(counts, shape[1])[which];
+    if (pointwise) log_lik = row_log_lik(to_vector(y), eta, shape[1], coefficient);
     if (predictive) y_mean = exp(eta);
-    if (simulate) y_rep = to_vector(poisson_rng(fmin(
-      y_mean .* to_vector(gamma_rng(rep_vector(shape[1], N), shape[1])) + 1e-300, 1e9)));
+    if (simulate) {
+      vector[N] frailty = to_vector(gamma_rng(rep_vector(shape[1], N), shape[1]));
+      y_rep = to_vector(poisson_rng(fmin(y_mean .* frailty + 1e-300, 1e9)));
+    }
   }
 }

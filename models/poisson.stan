@@ -1,41 +1,50 @@
-// Poisson regression with a log link.
+// Poisson regression, for counts and rates.
 //   y ~ poisson(exp(eta)),  eta = offset + X beta + group effects
 functions {
 #include regression/functions.stan
 
-  vector row_log_lik(vector eta, vector count, vector log_factorial) {
-    return count .* eta - exp(eta) - log_factorial;
+  // poisson_log_lpmf(y | eta), for every row at once.
+  vector row_log_lik(vector y, vector eta) {
+    return y .* eta - exp(eta) - lgamma(y + 1);
   }
 }
 data {
-#include rows.stan
 #include regression/data.stan
+  vector[N] offsets;
   array[N] int<lower=0> y;
 }
-transformed data {
-  vector[N] count = to_vector(y);
-  vector[N] log_factorial = lgamma(count + 1);
-}
 parameters {
-#include regression/parameters.stan
+  vector<lower=lower_bounds(theta_prior), upper=upper_bounds(theta_prior)>[B] theta;  // see beta
+  vector<lower=lower_bounds(group_sd_prior), upper=upper_bounds(group_sd_prior)>[Q] group_sd;
+  vector<lower=0, upper=1>[R] partial_cor;
+  vector[U] z;  // the group effects, standardised
 }
 transformed parameters {
-#include regression/coefficients.stan
+  vector[B] beta = basis * theta;  // the coefficients
+  if (M > 0) beta = basis * monotonic(theta, steps);
+  matrix[Q, Q] L = recentre * covariance_factor(group_sd, partial_cor, pair);
+  vector[U] effect = group_effects(z, L, levels, width);
 }
 model {
-  target += priors_lpdf(loading | theta_prior);
-#include regression/group_priors.stan
+  target += priors_lpdf(theta | theta_prior);
+  if (G > 0) target += priors_lpdf(group_sd | group_sd_prior) + std_normal_lpdf(z);
+  if (R > 0) target += priors_lpdf(partial_cor | partial_cor_prior);
   if (!prior_only) {
-    vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);
-    target += dot_product(weight, row_log_lik(eta, count, log_factorial));
+    vector[N] eta = offsets + X * beta;
+    if (G > 0) eta += group_terms(Z, member, effect);
+    target += dot_product(weight, row_log_lik(to_vector(y), eta));
   }
 }
 generated quantities {
-#include regression/outputs.stan
+  vector[Q] sd = standard_deviations(L);
+  vector[R] cor = correlations(L, pair);
+  vector[pointwise * N] log_lik;
   vector[predictive * N] y_mean;
+  vector[simulate * N] y_rep;
   if (pointwise || predictive) {
-    vector[N] eta = linear_predictor(offsets, X, beta, Z, member, effect);
-    if (pointwise) log_lik = row_log_lik(eta, count, log_factorial);
+    vector[N] eta = offsets + X * beta;
+    if (G > 0) eta += group_terms(Z, member, effect);
+    if (pointwise) log_lik = row_log_lik(to_vector(y), eta);
     if (predictive) y_mean = exp(eta);
     if (simulate) y_rep = to_vector(poisson_rng(fmin(y_mean, 1e9)));
   }

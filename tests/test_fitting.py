@@ -156,7 +156,7 @@ def test_a_stated_prior_applies_to_the_parameter_as_written(births):
         ({"weights": [1, 2]}, "name of a column"),
         ({"wieghts": "age"}, "Did you mean 'weights'"),
         ({"model": "poisson", "formula": "I(low - 1) ~ lwt"}, "whole numbers"),
-        ({"model": "multinomial", "formula": "race ~ (1 | age)"}, "no group terms"),
+        ({"model": "multinomial", "formula": "race ~ offset(age)"}, "takes no offset"),
         ({"model": "ordinal", "formula": "bwt ~ lwt"}, "use the linear model"),
         ({"data": pd.DataFrame({"low": [0, 1], "lwt": [1, np.inf]})}, "finite number"),
         ({"data": pd.DataFrame({"low": [], "lwt": []})}, "from 1 to"),

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import bayeszoo as bz
 
@@ -77,8 +77,8 @@ def test_intervals_and_ratios(fit):
 
 def test_prior_predictive_draws_ignore_the_outcome():
     fit = bz.fit("logistic", "cbpp", "incidence ~ (1 | herd)", trials="size", seed=1).prior_draws()
-    assert fit.summary().loc["sd(Intercept | herd)", "mean"] == pytest.approx(
-        2 * np.sqrt(2 / np.pi), abs=0.1
+    assert fit.summary().loc["sd(Intercept | herd)", "50%"] == pytest.approx(
+        2 * stats.t(4).ppf(0.75), abs=0.1
     )
     share = fit.predict_draws(kind="observation").sum(axis=1) / bz.load_data("cbpp")["size"].sum()
     assert share.mean() == pytest.approx(0.5, abs=0.03)

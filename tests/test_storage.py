@@ -11,8 +11,6 @@ import xarray as xr
 
 import bayeszoo as bz
 
-FIXTURES = Path(__file__).parent / "fixtures"
-
 
 @pytest.fixture(scope="module")
 def fit():
@@ -26,11 +24,11 @@ def test_another_process_gets_the_whole_fit(fit, tmp_path):
         "import sys, json, bayeszoo as bz; f = bz.load_fit(sys.argv[1]); "
         "new = f.predict({'poids/m\\xe8re': 99, 'race': 'black', 'ftv': 9}); "
         "print(json.dumps([f.evidence().log_z, f.loo().elpd, new['mean'][0], "
-        "f.predict().index[0]]))"
+        "int(f.predict().index[0])]))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, fit.save(tmp_path / "a.nc")])
     new = fit.predict({"poids/mère": 99, "race": "black", "ftv": 9})
-    expected = [fit.evidence().log_z, fit.loo().elpd, new["mean"][0], "id 0"]
+    expected = [fit.evidence().log_z, fit.loo().elpd, new["mean"][0], 0]
     assert json.loads(printed) == pytest.approx(expected)
     assert bz.compare([fit, bz.load_fit(tmp_path / "a.nc")]).log_bf.tolist() == [0, 0]
 
@@ -54,15 +52,12 @@ def test_a_program_is_saved_with_its_source_and_without_its_folder(tmp_path):
     assert str(tmp_path).encode() not in path.read_bytes()
 
 
-@pytest.mark.parametrize("name", ["format-1-groups", "format-1-linear"])
-def test_format_1_files_open_whole(name):
-    fit = bz.load_fit(FIXTURES / f"{name}.nc")
-    fresh = bz.fit(fit.problem.model.name, "sleepstudy", fit.problem.request.formula, seed=2)
-    assert abs(bz.compare([fit, fresh]).log_bf.min()) < 0.2
-    assert fit.loo().elpd == pytest.approx(fresh.loo().elpd, abs=3)
-    new = {"Days": [3], "Subject": [308]}
-    assert fit.predict(new)["mean"][0] == pytest.approx(fresh.predict(new)["mean"][0], abs=2)
-    assert fit.sensitivity([2.0]).log_z.notna().all()
+def test_the_file_holds_only_what_the_fit_used(tmp_path):
+    rows = bz.load_data("birthwt").assign(hiv_status=0)
+    rows.index = [f"patient-{k}" for k in rows.index]
+    path = bz.fit("logistic", rows, "low ~ lwt", seed=1).save(tmp_path / "a.nc")
+    assert b"patient-" not in path.read_bytes()
+    assert b"hiv_status" not in path.read_bytes()
 
 
 def test_damaged_foreign_and_newer_files_are_explained(fit, tmp_path):

@@ -140,7 +140,7 @@ def predict(arguments: Namespace) -> pd.DataFrame:
     new = None if source is None else bz.load_data(source)
     table = fitted.predict(new, kind=arguments.kind, level=arguments.level)
     rows = frame_of(fitted.problem) if new is None else new
-    names = [name for name in fitted.problem.encoding["predictors"] if name not in table]
+    names = [name for name in fitted.problem.coding.columns if name not in table]
     return pd.concat([*(find_column(rows, name) for name in names), table], axis=1)
 
 

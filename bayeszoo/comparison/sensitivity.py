@@ -131,25 +131,25 @@ def _restated(problem: Problem, priors: Mapping[str, Any]) -> Problem:
 
 
 def _stretched(problem: Problem, scale: float, alone: bool) -> Problem:
-    """Widen a regression's slopes and group spreads, or else every prior.
+    """Widen every prior but a default intercept's, which the models of a comparison share.
 
-    A model with only an intercept is the fixed null of a comparison, unless it is `alone`.
+    That one varies too where it is the only prior of a fit that is `alone`.
     """
     if not problem.rows:
         raise PriorError(
             "A bare program's priors cannot be scaled from outside. Pass the scale as data, and "
             'vary it with priors=[{"prior_sd": 1}, {"prior_sd": 10}].'
         )
-    tested = problem.encoding.get("tested")
-    if tested and not any(tested.values()) and alone:
-        tested = None
+    encoded = {name: value for name, value in problem.constants.items() if name.endswith("_prior")}
+    unscaled = problem.unscaled
+    if alone and all(len(unscaled.get(name, [])) == len(rows) for name, rows in encoded.items()):
+        unscaled = {}
     changed = {}
     for name, value in problem.constants.items():
-        if name.endswith("_prior") and (tested is None or name in tested):
-            chosen = tested[name] if tested else range(len(value))
-            rows = enumerate(decode(value))
-            changed[name] = encode(p.stretched(scale) if at in chosen else p for at, p in rows)
-        elif name.endswith("_constant") and tested and name in tested:
+        if name in encoded:
+            held, rows = unscaled.get(name, []), enumerate(decode(value))
+            changed[name] = encode(p if at in held else p.stretched(scale) for at, p in rows)
+        elif name == "scale_constant":  # a prior's spread, where other constants are known values
             changed[name] = value * scale
         elif name.endswith("concentration"):
             changed[name] = np.asarray(value) / scale**2

@@ -11,7 +11,8 @@ from bayeszoo.errors import BayesZooError, suggest
 from bayeszoo.fits.prediction import new_rows, replay
 from bayeszoo.fits.summaries import describe
 from bayeszoo.formulas.expressions import Expression
-from bayeszoo.formulas.formula import parse_formula
+from bayeszoo.problems.coding import RegressionCoding
+from bayeszoo.problems.regression.preparing import fitted_formulas
 from bayeszoo.problems.shapes import observations_of
 from bayeszoo.reading.cells import label
 from bayeszoo.support.arrays import Floats
@@ -57,14 +58,13 @@ def _effects(fit: "Fit", name: str) -> Iterator[tuple[str, Floats]]:
 
 
 def _frame(fit: "Fit") -> pd.DataFrame:
-    if fit.problem.frame is None or "columns" not in fit.problem.encoding:
+    if fit.problem.frame is None or not isinstance(fit.problem.coding, RegressionCoding):
         raise BayesZooError("Marginal effects and contrasts need a regression model.")
     return fit.problem.frame
 
 
 def _expressions(fit: "Fit") -> list[Expression]:
-    formula = parse_formula(fit.problem.request.formula, fit.problem.encoding["header"])
-    return formula.fixed.expressions
+    return [part for one in fitted_formulas(fit.problem).values() for part in one.fixed.expressions]
 
 
 def _predictors(fit: "Fit") -> list[str]:
@@ -85,9 +85,9 @@ def _checked(fit: "Fit", name: str) -> str:
 def _levels(fit: "Fit", name: str) -> list[Any] | None:
     """The values of a factor or of a column with two values. None for a measurement."""
     column = _frame(fit)[name]
-    coded = fit.problem.encoding["state"].get("levels", {})
+    coded = fit.problem.coding.state.get("levels", {})
     for part in _expressions(fit):
-        if part.name == name and part.text in coded:
+        if name in (part.name, *part.columns * (part.function == "mo")) and part.text in coded:
             values = {label(value): value for value in column.unique()}
             return [values[level] for level in coded[part.text]]
     if isinstance(column.dtype, pd.CategoricalDtype) or column.nunique() <= 2:

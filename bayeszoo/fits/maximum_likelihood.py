@@ -14,8 +14,8 @@ from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import ModelError, listing
 from bayeszoo.inference.draws import outputs_at
 from bayeszoo.numerics.curvature import Mode, find_mode
+from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import Problem
-from bayeszoo.problems.regression.group_tuning import row_derivatives
 from bayeszoo.problems.shapes import inputs_for
 from bayeszoo.support.arrays import Floats
 
@@ -37,13 +37,17 @@ class MaximumLikelihood(Result):
     def deviance(self) -> float:
         """Against the saturated model for counts and successes; otherwise -2 log likelihood."""
         saturates = self.problem.model.declaration.get("response") in ("binary", "count")
-        saturates &= "offsets" in self.problem.rows
+        saturates &= np.ndim(self.problem.rows.get("offsets", 0)) == 1
         best = _saturated(self.problem, self.point) if saturates else 0.0
         return 2 * (best - self.log_likelihood)
 
     @property
     def df_residual(self) -> int:
-        return int(self.problem.rows["weight"].sum()) - self.parameter_count
+        """As in R, a regression's dispersion parameters cost no degree of freedom."""
+        problem = self.problem
+        is_regression = isinstance(problem.coding, RegressionCoding)
+        dispersions = len(problem.model.declaration.get("priors", {})) if is_regression else 0
+        return int(problem.rows["weight"].sum()) - self.parameter_count + dispersions
 
     def sections(self) -> list[Section]:
         text = [self.paragraph()]
@@ -140,10 +144,20 @@ def _saturated(problem: Problem, point: Floats) -> float:
     """The log likelihood when each row has a linear predictor of its own, by Newton's method."""
     previous = -math.inf
     for _ in range(60):
-        value, score, bend, _ = row_derivatives(problem, point, 1e-3)
+        value, score, curvature = _row_derivatives(problem, point, 1e-3)
         if abs(value.sum() - previous) < 1e-9 * problem.size:
             break
         previous = value.sum()
-        step = np.clip(score / np.maximum(bend, np.abs(score) / 2 + 1e-300), -2, 2)
+        step = np.clip(score / np.maximum(curvature, np.abs(score) / 2 + 1e-300), -2, 2)
         problem = replace(problem, rows=problem.rows | {"offsets": problem.rows["offsets"] + step})
     return float(value.sum())
+
+
+def _row_derivatives(problem: Problem, point: Floats, step: float) -> tuple[Floats, Floats, Floats]:
+    """Each row's log likelihood, and its slope and curvature in the linear predictor."""
+    size = problem.size
+    shifted = problem.take(np.tile(np.arange(size), 3))
+    shifted.rows["offsets"] = shifted.rows["offsets"] + np.repeat([-step, 0, step], size)
+    found = shifted.bind(prior_only=True, pointwise=True).generate(point[None])
+    below, at, above = found["log_lik"].reshape(3, size) * problem.rows["weight"]
+    return at, (above - below) / (2 * step), np.maximum(2 * at - above - below, 0) / step**2

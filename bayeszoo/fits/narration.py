@@ -88,7 +88,7 @@ def _checks(fit: "Fit") -> list[str]:
 
 def _estimates_sentence(fit: "Fit") -> str:
     """A regression with slopes leaves out its intercepts, and gives ratios where it has them."""
-    has_slopes = any(name != "Intercept" for name in fit.problem.encoding.get("columns", []))
+    has_slopes = fit.problem.coding.has_slopes
     ratio = fit.problem.model.declaration.get("ratio") if has_slopes else None
     table = fit.summary(ratios=bool(ratio), details=False)
     if has_slopes:

@@ -1,6 +1,5 @@
 """Predictions, by replaying the fit's draws through its program on other rows."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +9,11 @@ import pandas as pd
 from bayeszoo.engines import bind
 from bayeszoo.errors import (
     BayesZooError,
-    BayesZooWarning,
     DataError,
     ModelError,
     listing,
     require_choice,
+    warn,
 )
 from bayeszoo.fits.scoring import chunks, log_lik_at, program_log_lik
 from bayeszoo.fits.summaries import describe
@@ -44,14 +43,19 @@ def new_rows(
         return NewRows(problem), frame_of(problem).index
     frame = load_data(new)
     present = {loose(name) for name in frame.columns}
-    needed = list(problem.encoding.get("predictors", ()))
+    needed = list(problem.coding.columns)
     if counted and "trials" in problem.request.options:
         needed.append(problem.request.options["trials"])
     if absent := [name for name in needed if loose(name) not in present]:
         raise DataError(f"The new rows lack {listing(absent)}. They need {listing(needed, 30)}.")
     rows = inputs_for(problem.model).encode(problem, frame, scored)
     for caution in rows.problem.cautions:
-        warnings.warn(caution, BayesZooWarning, stacklevel=4)
+        warn(caution)
+    if rows.estimable is not None and not rows.estimable.all():
+        warn(
+            "Some rows are not estimable, and are left blank: the fitted data never vary the "
+            "predictors in that way, as in an empty cell."
+        )
     return rows, frame.index[observations_of(rows.problem).kept]
 
 
@@ -60,9 +64,14 @@ def replay(rows: NewRows, points: Floats, kind: str, seed: int) -> Iterator[Floa
     require_choice("kind", kind, KINDS)
     rng = np.random.default_rng([seed, 2])
     points = rows.extend(points, rng)
+    done = 0
     for part in track(list(chunks(rows.problem, len(points))), "Predicting"):
         engine = part.bind(prior_only=True, predictive=True, simulate=kind == "observation")
-        yield _require(part, engine.generate(points, int(rng.integers(2**31))), KINDS[kind])
+        draws = _require(part, engine.generate(points, int(rng.integers(2**31))), KINDS[kind])
+        if rows.estimable is not None:
+            draws[:, ~rows.estimable[done : done + part.size]] = np.nan
+        done += part.size
+        yield draws
 
 
 def _require(problem: Problem, values: dict[str, Floats], name: str) -> Floats:
@@ -85,7 +94,7 @@ def predict_draws(problem: Problem, points: Floats, new: Any, kind: str, seed: i
             "Use predict(), which summarises as it goes, or pass fewer rows."
         )
     # Identical rows share a mean, but each needs its own random outcome.
-    each = NewRows(rows.problem.take(observations_of(rows.problem).row_of), rows.fresh)
+    each = rows.take(observations_of(rows.problem).row_of)
     return np.concatenate(list(replay(each, points, kind, seed)), axis=1)
 
 

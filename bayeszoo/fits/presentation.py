@@ -6,6 +6,7 @@ import numpy as np
 
 from bayeszoo.display import Section
 from bayeszoo.errors import BayesZooError
+from bayeszoo.problems.coding import MatchCoding, RegressionCoding
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
@@ -17,9 +18,9 @@ def plots(fit: "Fit") -> dict[str, str]:
     problem = fit.problem
     has_data = bool(problem.rows and problem.rows["weight"].any())  # Draws of a prior have none.
     updated = has_data and not problem.improper
-    has_predictors = bool(problem.encoding.get("predictors")) and "state" in problem.encoding
+    has_predictors = bool(problem.coding.columns) and bool(problem.coding.state)
     candidates = {
-        "ranking": ("rankings.league_table", "players" in problem.encoding),
+        "ranking": ("rankings.league_table", isinstance(problem.coding, MatchCoding)),
         "posterior": ("parameters.posterior", True),
         "forest": ("parameters.forest", True),
         "trace": ("parameters.trace", True),
@@ -33,7 +34,7 @@ def plots(fit: "Fit") -> dict[str, str]:
 
 
 def report_plots(fit: "Fit") -> dict[str, dict[str, Any]]:
-    estimates = "forest" if "columns" in fit.problem.encoding else "posterior"
+    estimates = "forest" if isinstance(fit.problem.coding, RegressionCoding) else "posterior"
     wanted = ["ranking", estimates, "effect", "ppc", *([] if fit.route == "exact" else ["trace"])]
     options = {"forest": {"ratios": bool(_ratios(fit))}}
     return {kind: options.get(kind, {}) for kind in wanted if kind in fit.plots()}
@@ -58,7 +59,7 @@ def can_replicate(fit: "Fit") -> bool:
 
 def _ratios(fit: "Fit") -> list[Section]:
     ratio = fit.problem.model.declaration.get("ratio")
-    if not ratio or not set(fit.problem.encoding.get("columns", [])) - {"Intercept"}:
+    if not ratio or not fit.problem.coding.has_slopes:
         return []
     table = fit.summary(ratios=True).iloc[:, 2:5]
     slopes = table[~table.index.str.endswith("Intercept")]

@@ -12,6 +12,7 @@ from bayeszoo.errors import DataError, ModelError
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.fitting import prepare
 from bayeszoo.fits.maximum_likelihood import maximise
+from bayeszoo.problems.regression.preparing import coding_of
 from bayeszoo.support.arrays import Floats
 
 _DOUBTFUL = 0.05
@@ -55,7 +56,7 @@ def proportional_odds(fit: Fit) -> ProportionalOdds:
             "This check needs an ordinal fit with a predictor, three or more observed categories "
             "and no group terms."
         )
-    names, rows = problem.encoding["columns"], problem.rows
+    names, rows = coding_of(problem).main.coefficients, problem.rows
     observed = np.unique(rows["y"])
     fits = [_above(rows, category) for category in observed[:-1]]
     slopes, covariance = _stacked(fits, rows)

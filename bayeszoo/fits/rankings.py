@@ -8,6 +8,7 @@ import pandas as pd
 from bayeszoo.errors import BayesZooError
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.summaries import describe
+from bayeszoo.problems.coding import MatchCoding
 from bayeszoo.problems.match_results import player_numbers
 from bayeszoo.support.arrays import Array, Floats
 
@@ -26,7 +27,7 @@ def ranking(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     table = table.rename(columns={"mean": "ability"}).assign(
         expected_rank=ranks.mean(axis=0) + 1,
         probability_best=(ranks == 0).mean(axis=0),
-        component=fit.problem.encoding["league"],
+        component=_coding(fit).league,
     )
     return table.rename_axis("player").sort_values("expected_rank")
 
@@ -63,18 +64,20 @@ def head_to_head(
     pairs = np.array([(one, other) for one in sides[0] for other in sides[1] if one != other])
     if not len(pairs):
         raise BayesZooError("A match needs two different players.")
-    named, league = np.array(players)[pairs], np.array(fit.problem.encoding["league"])[pairs]
-    table = fit.predict(
-        pd.DataFrame(named, columns=fit.problem.encoding["predictors"]), level=level
-    )
+    named, league = np.array(players)[pairs], np.array(_coding(fit).league)[pairs]
+    table = fit.predict(pd.DataFrame(named, columns=fit.problem.coding.columns), level=level)
     table.index = pd.MultiIndex.from_arrays(list(named.T), names=["first", "second"])
     return table.assign(prior_only=league[:, 0] != league[:, 1])
 
 
 def _abilities(fit: Fit) -> tuple[list[str], Floats]:
-    if not isinstance(fit, Fit) or "players" not in fit.problem.encoding:
+    return _coding(fit).players, fit.posterior.values["ability"]
+
+
+def _coding(fit: Fit) -> MatchCoding:
+    if not isinstance(fit, Fit) or not isinstance(fit.problem.coding, MatchCoding):
         raise BayesZooError("Rankings need a fit of the bradley_terry model.")
-    return fit.problem.encoding["players"], fit.posterior.values["ability"]
+    return fit.problem.coding
 
 
 def _ranks(ability: Floats) -> Array:

@@ -8,7 +8,6 @@ import hashlib
 import json
 import os
 import warnings
-from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +15,15 @@ import numpy as np
 import pandas as pd
 
 import bayeszoo
-from bayeszoo.engines.protocol import Chains
 from bayeszoo.errors import DataError
 from bayeszoo.fits.fit import Fit
-from bayeszoo.inference.draws import Posterior
-from bayeszoo.inference.sampling.diagnostics import Diagnostics
-from bayeszoo.inference.sampling.settings import Settings
-from bayeszoo.problems.catalog import Model
-from bayeszoo.problems.problem import Observations, Output, Problem, Request
+from bayeszoo.fits.migration import from_format_1
+from bayeszoo.fits.records import from_record, to_record
 from bayeszoo.support.arrays import Array
 from bayeszoo.support.atomic import replacing
 
-FORMAT = 1
+FORMAT = 2
 _GROUP = "bayeszoo"
-# The only classes that a file can ask for. They hold data and nothing else.
-_CLASSES = (Problem, Model, Request, Output, Observations, Settings, Posterior, Chains, Diagnostics)
 # The pointwise log likelihood is stored for ArviZ up to this many values. bayeszoo recomputes it.
 _MOST_POINTWISE = 5_000_000
 
@@ -38,11 +31,8 @@ _MOST_POINTWISE = 5_000_000
 def save_fit(fit: Fit, path: str | os.PathLike[str]) -> Path:
     import xarray as xr
 
-    # The user's folders are no part of a fit that they may pass on.
-    origins = tuple((Path(file).name, line) for file, line in fit.problem.model.origins)
-    problem = replace(fit.problem, model=replace(fit.problem.model, origins=origins))
     arrays: dict[str, Array] = {}
-    packed = _pack([problem, fit.settings, fit.posterior.portable()], arrays)
+    packed = _pack(to_record(fit), arrays)
     arrays["document"] = np.frombuffer(json.dumps(packed).encode(), dtype=np.uint8)
     tree = fit.full_tree(_MOST_POINTWISE)
     about = {"format": FORMAT, "version": bayeszoo.__version__, "sha256": _checksum(arrays)}
@@ -57,7 +47,18 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> Path:
 
 
 def load_fit(path: str | os.PathLike[str]) -> Fit:
-    """A fit that `Fit.save` wrote. It needs neither the data nor the model's files."""
+    """Open a fit that `Fit.save` wrote, in this version or any earlier one.
+
+    Parameters
+    ----------
+    path
+        The netCDF file. Neither the data nor the model's files are needed.
+
+    Returns
+    -------
+    Fit
+        The fit, with the program and priors that it had.
+    """
     about, arrays = _read(Path(path).expanduser())
     if about["format"] > FORMAT:
         raise DataError(
@@ -67,13 +68,10 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
     try:
         if _checksum(arrays) != about["sha256"]:
             raise ValueError("its checksum is wrong")
-        problem, settings, posterior = _unpack(json.loads(arrays["document"].tobytes()), arrays)
+        document = _unpack(json.loads(arrays["document"].tobytes()), arrays)
+        return from_record(from_format_1(document) if about["format"] == 1 else document)
     except (KeyError, TypeError, ValueError) as error:
         raise _damaged(path, error) from None
-    # Either engine reads the draws, so the one that made them need not be installed.
-    return Fit(
-        replace(problem, request=replace(problem.request, engine="auto")), settings, posterior
-    )
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -108,9 +106,6 @@ def _checksum(arrays: dict[str, Array]) -> str:
 
 def _pack(value: Any, arrays: dict[str, Array]) -> Any:
     """JSON for `value`: a plain value, or [tag, contents...]. Its arrays move into `arrays`."""
-    if is_dataclass(value):
-        parts = {field.name: _pack(getattr(value, field.name), arrays) for field in fields(value)}
-        return [type(value).__name__, parts]
     if isinstance(value, pd.DataFrame):
         columns = {str(name): value[name].array for name in value}
         return ["frame", _pack(columns, arrays), _pack(value.index, arrays)]
@@ -144,14 +139,7 @@ def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
         name, dtype, shape = parts
         return (arrays[name] if name else np.empty(0)).astype(dtype).reshape(shape)
     if isinstance(parts[0] if parts else None, dict):
-        named = {key: _unpack(item, arrays) for key, item in parts[0].items()}
-        return (
-            named
-            if tag == "dict"
-            else ({c.__name__: c for c in _CLASSES} | {"Health": Diagnostics})[tag](
-                **{k.replace("health", "diagnostics"): v for k, v in named.items()}
-            )
-        )
+        return {key: _unpack(item, arrays) for key, item in parts[0].items()}
     items = [_unpack(part, arrays) for part in parts]
     if tag == "frame":
         return pd.DataFrame(items[0], index=pd.Index(items[1], tupleize_cols=False))

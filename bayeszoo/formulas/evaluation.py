@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import DataError, FormulaError, suggest
+from bayeszoo.errors import DataError, FormulaError, listing, suggest
 from bayeszoo.formulas.expressions import ELEMENTWISE, FACTOR_FUNCTIONS, OPERATORS, Expression
 from bayeszoo.reading.cells import label, loose, place
 from bayeszoo.reading.columns import as_factor
 from bayeszoo.support.arrays import Array, Floats
 
 MOST_DEGREE = 10
+MOST_STEPS = 50
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,8 @@ class Evaluator:
             return self._standardised(key, x, *rest, **named)
         if rest or named:
             raise TypeError
+        if function == "mo":
+            return self._ordered(pd.Series(x))
         if function == "center":
             return self._standardised(key, x, scale=False)
         return ELEMENTWISE[function](_as_numbers(x))
@@ -122,6 +125,29 @@ class Evaluator:
             raise FormulaError(f'Put the baseline in quotes: C({column.name}, ref="{ref.name}").')
         first = levels.pop(level_position(ref, levels, column.name))
         return column.cat.reorder_categories([first, *levels])
+
+    def _ordered(self, column: pd.Series) -> pd.Series:
+        """A factor whose order is known, because it was declared or its levels are numbers."""
+        factor = as_factor(column)
+        if "fitted" in self.state:
+            return factor
+        levels = factor.cat.remove_unused_categories().cat.categories
+        numbers = pd.to_numeric(pd.Series(levels), errors="coerce")
+        if not (factor.cat.ordered or numbers.notna().all()):
+            raise DataError(
+                f"mo() needs the order of the levels of {column.name} ({listing(levels)}). Make "
+                "the column an ordered Categorical, or number its levels."
+            )
+        if not 2 <= len(levels) <= MOST_STEPS:
+            raise DataError(
+                f"mo() needs from 2 to {MOST_STEPS} levels, and {column.name} has "
+                f"{len(levels):,}. For a measurement, use s()."
+            )
+        return (
+            factor
+            if factor.cat.ordered
+            else factor.cat.set_categories(levels[np.argsort(numbers.to_numpy())])
+        )
 
     def _standardised(
         self, key: str, x: Any, center: float | bool = True, scale: float | bool = True

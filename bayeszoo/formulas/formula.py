@@ -14,6 +14,7 @@ Term: TypeAlias = tuple[Expression, ...]
 MOST_CHARACTERS = 20_000
 # Crossing k variables gives 2^k terms.
 MOST_CROSSED = 10
+_ALONE = ("offset", "s", "mo")
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,19 @@ class Terms:
 
 @dataclass(frozen=True)
 class GroupTerm:
-    """(varying | by)."""
+    """(varying | by), or (varying || by)."""
 
     varying: Terms
     by: Term
+    correlated: bool = True
+
+
+@dataclass(frozen=True)
+class SmoothTerm:
+    """The curved part of s(x). Its straight part is among the fixed terms."""
+
+    x: Expression
+    knots: int | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class Formula:
     fixed: Terms
     offsets: tuple[Expression, ...]
     groups: tuple[GroupTerm, ...]
+    smooths: tuple[SmoothTerm, ...] = ()
 
     @property
     def predictors(self) -> list[Expression]:
@@ -58,6 +69,23 @@ class Formula:
 def term_text(term: Term) -> str:
     """A term as a formula would spell it."""
     return ":".join(part.text for part in term)
+
+
+def formula_text(formula: Formula) -> str:
+    """A formula spelled out, term by term."""
+    curved = {(term.x,): term for term in formula.smooths}
+    parts = [] if formula.fixed.intercept else ["0"]
+    for term in formula.fixed.terms:
+        knots = f", k={curved[term].knots}" if term in curved and curved[term].knots else ""
+        parts.append(f"s({term_text(term)}{knots})" if term in curved else term_text(term))
+    parts += [offset.text for offset in formula.offsets]
+    for group in formula.groups:
+        varying = " + ".join(
+            [str(int(group.varying.intercept)), *map(term_text, group.varying.terms)]
+        )
+        parts.append(f"({varying} {'|' if group.correlated else '||'} {term_text(group.by)})")
+    outcome = f"{formula.response.text} " if formula.response else ""
+    return f"{outcome}~ {' + '.join(parts) or '1'}"
 
 
 def parse_formula(text: object, columns: Iterable[object] = ()) -> Formula:
@@ -90,10 +118,11 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
                 continue
         fixed.append(summand)
     terms = _terms(_joined(fixed, "+") if fixed else ["1"])
-    offsets = [term for term in terms.terms if any(part.function == "offset" for part in term)]
-    if any(len(term) > 1 for term in offsets):
-        raise FormulaError("An offset cannot be part of an interaction. Add it with +.")
-    kept = tuple(term for term in terms.terms if term not in offsets)
+    _require_alone(terms, groups)
+    offsets = [term for term in terms.terms if term[0].function == "offset"]
+    smooths = {term: _smooth(term[0]) for term in terms.terms if term[0].function == "s"}
+    straight = ((smooths[term].x,) if term in smooths else term for term in terms.terms)
+    kept = tuple(term for term in dict.fromkeys(straight) if term not in offsets)
     if response and (response,) in kept:
         raise FormulaError(f"{response.text} is on both sides of the formula. Remove one.")
     return Formula(
@@ -101,7 +130,30 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         Terms(terms.intercept, kept),
         tuple(term[0] for term in offsets),
         tuple(dict.fromkeys(groups)),
+        tuple(smooths.values()),
     )
+
+
+def _require_alone(terms: Terms, groups: Sequence[GroupTerm]) -> None:
+    inside = [part for term in terms.terms if term[1:] for part in term]
+    inside += [part for group in groups for part in (*group.varying.expressions, *group.by)]
+    for part in inside:
+        if part.function in _ALONE:
+            raise FormulaError(
+                f"{part.text} cannot be part of an interaction or a group term. Add it with +."
+            )
+    if not terms.intercept and any(part.function == "mo" for part in terms.expressions):
+        raise FormulaError("mo() is measured from its lowest level, so keep the intercept.")
+
+
+def _smooth(call: Expression) -> SmoothTerm:
+    x, *options = split_tokens(tokens_of(call.text)[2:-1], ",")
+    knots = re.fullmatch(r"k=(\d{1,2})", "".join(options[0])) if len(options) == 1 else None
+    if options and not (knots and int(knots[1]) >= 4):
+        raise FormulaError(
+            f"Cannot read {call.text}. Write s(x), or s(x, k=20) for from 4 to 99 knots."
+        )
+    return SmoothTerm(Expression.of(x), int(knots[1]) if knots else None)
 
 
 def _response(tokens: list[str]) -> Expression:
@@ -132,15 +184,10 @@ def _group_terms(tokens: list[str]) -> Iterator[GroupTerm]:
     if len(sides) != 2 or not all(sides):
         raise FormulaError("A group term reads (1 | group) or (1 + x | group).")
     varying = _terms(sides[0])
-    parts = [varying]
-    if bar == "||":
-        parts = [Terms(True, ())] if varying.intercept else []
-        parts += [Terms(False, (term,)) for term in varying.terms]
     groupings = _terms(sides[1]).terms
     if not groupings or not (varying.intercept or varying.terms):
         raise FormulaError("A group term reads (1 | group) or (1 + x | group).")
-    for by in groupings:
-        yield from (GroupTerm(part, by) for part in parts)
+    return (GroupTerm(varying, by, correlated=bar == "|") for by in groupings)
 
 
 def _terms(tokens: list[str]) -> Terms:

@@ -35,7 +35,9 @@ class _Pulls:
 
 def geometry_of(problem: Problem, engine: Engine, start: Floats) -> Geometry:
     """What the model declares, and what its priors and data add about the number of modes."""
-    declared = Geometry(problem.one_mode, problem.light_tails, start, problem.entangled)
+    declared = Geometry(
+        problem.one_mode, problem.light_tails, start, problem.constants.get("Q", 0) > 1
+    )
     constants = problem.constants
     if not problem.model.bundled or engine.dim > MOST_DENSE or constants.get("prior_only"):
         return declared
@@ -96,7 +98,7 @@ def _tightened(
 
 
 def _scale_priors(problem: Problem) -> list[Prior]:
-    names = "sigma_prior", "spread_prior"
+    names = "sigma_prior", "group_sd_prior"
     return [prior for name in names for prior in decode(problem.constants.get(name, []))]
 
 

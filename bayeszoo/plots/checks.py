@@ -11,6 +11,7 @@ from bayeszoo.errors import listing, require_choice
 from bayeszoo.fits.prediction import replay
 from bayeszoo.numerics.criteria import pareto_limit
 from bayeszoo.plots import canvas, marks
+from bayeszoo.problems.coding import TableCoding
 from bayeszoo.problems.problem import NewRows, Problem
 from bayeszoo.problems.shapes import frame_of, observations_of
 from bayeszoo.reading.cells import label
@@ -73,7 +74,7 @@ def _replicate(fit: "Fit") -> _Replicates:
     simulated = _replayed(fit, rows, "observation")
     outcome = seen.outcome
     if seen.unit == "match":
-        outcome = f"Result for {problem.encoding['predictors'][0]}"
+        outcome = f"Result for {problem.coding.columns[0]}"
     return _Replicates(fit, outcome, seen.count, rows, problem.rows["y"][rows], simulated)
 
 
@@ -95,18 +96,18 @@ def _styles(found: _Replicates) -> list[str]:
     span = np.ptp(y) + 1
     styles = ["bars", "ecdf"] if span <= _MOST_BARS else ["ecdf", "bars"]
     styles = styles if span <= _MOST_BARS_ON_REQUEST else ["ecdf"]
-    varies = "trials" in problem.rows and problem.encoding.get("predictors")
+    varies = "trials" in problem.rows and problem.coding.columns
     return ["calibration", *styles] if varies else styles
 
 
 def _bar_names(found: _Replicates) -> tuple[Array | int, list[str]]:
     """What to take from each observation's outcome to give its bar, and the bars' names."""
     problem = found.fit.problem
-    event = problem.encoding.get("choices", {}).get("success")
+    event = problem.coding.choices.get("success")
     if event is not None:
         return 0, [_other_level(problem, event), str(event)]
-    if problem.model.declaration.get("inputs") == "two_way":
-        down, across = problem.encoding["levels"]
+    if isinstance(problem.coding, TableCoding):
+        down, across = problem.coding.levels
         before = (problem.rows["x"][found.rows] - 1) * len(across)
         return 1 - before, [f"{first}, {second}" for first in down for second in across]
     if problem.categories:
@@ -171,7 +172,7 @@ def _replicated_ranges(axes: Axes, places: Array, simulated: Floats) -> Any:
 
 def _cells(found: _Replicates) -> Figure:
     problem = found.fit.problem
-    factors = frame_of(problem)[problem.encoding["predictors"]].iloc[found.rows].astype(str)
+    factors = frame_of(problem)[problem.coding.columns].iloc[found.rows].astype(str)
     figure, (axes,) = marks.named_rows("", list(map(", ".join, factors.to_numpy())))
     low, median, high = np.quantile(found.simulated, [0.05, 0.5, 0.95], axis=0)
     marked = marks.intervals(axes, median, (low, high))

@@ -93,7 +93,7 @@ def _draw_band(axes: Axes, along: Sweep, band: Floats, shift: float, colour: str
 
 def _outcome_label(problem: Problem) -> str:
     outcome = canvas.short(observations_of(problem).outcome, 20)
-    event = problem.encoding.get("choices", {}).get("success")
+    event = problem.coding.choices.get("success")
     if event is not None:
         return f"Probability that {outcome} is {canvas.short(event, 14)}"
     if dots.is_probability(problem):

@@ -11,7 +11,7 @@ from bayeszoo.errors import BayesZooError, require_choice
 from bayeszoo.formulas.expressions import Expression, tokens_of
 from bayeszoo.plots import canvas
 from bayeszoo.problems.problem import Problem
-from bayeszoo.problems.regression.preparing import formula_of
+from bayeszoo.problems.regression.preparing import fitted_formulas
 from bayeszoo.problems.shapes import frame_of, observations_of
 from bayeszoo.support.arrays import Array
 
@@ -89,15 +89,15 @@ def make_grid(problem: Problem, x: str | None, by: str | None, at: Mapping[str, 
 
 
 def _predictors(problem: Problem) -> dict[str, Predictor]:
-    seen, encoding = observations_of(problem), problem.encoding
-    formula = formula_of(pd.DataFrame(columns=encoding["header"]), problem.request)
-    fixed = {name for part in formula.fixed.expressions for name in part.columns}
-    groups = {name for part in formula.groupers for name in part.columns}
-    coded = [Expression.of(tokens_of(text)) for text in encoding["state"].get("levels", {})]
+    seen, coding = observations_of(problem), problem.coding
+    formulas = fitted_formulas(problem).values()
+    fixed = {name for one in formulas for part in one.fixed.expressions for name in part.columns}
+    groups = {name for one in formulas for part in one.groupers for name in part.columns}
+    coded = [Expression.of(tokens_of(text)) for text in coding.state.get("levels", {})]
     factors = groups | {name for part in coded for name in part.columns}
     trials = problem.rows["trials"][seen.row_of] if "trials" in problem.rows else 1
     found = {}
-    for name in encoding["predictors"]:
+    for name in coding.columns:
         column = frame_of(problem)[name]
         measured = column.dtype.kind in "iuf" and name not in factors and column.nunique() > 2
         people = seen.frequency * trials

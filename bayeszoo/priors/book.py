@@ -1,5 +1,6 @@
 """Matching a user's priors to a model's parameters, and encoding them as Stan data."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -94,4 +95,6 @@ def decode(matrix: Floats) -> list[Prior]:
 
 
 def _squeezed(key: object) -> str:
-    return "".join(str(key).split())
+    """A key without its spaces, and with the parts of an interaction in one order."""
+    parts = re.findall(r"(?:\([^)]*\)|\[[^\]]*\]|[^:])+", "".join(str(key).split()))
+    return ":".join(sorted(parts))

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from scipy import special
 
 from bayeszoo.errors import PriorError, suggest
+from bayeszoo.support.arrays import Floats
 
 INF = math.inf
 SUPPORTS = {"real": (-INF, INF), "positive": (0.0, INF), "probability": (0.0, 1.0)}
@@ -22,6 +24,11 @@ class Family:
     cdf: Callable[..., Any] | None
     support: tuple[float, float] = SUPPORTS["real"]
     heavy_tailed: bool = False
+
+    @property
+    def log_density(self) -> Callable[..., Any] | None:
+        """For the families that closed forms take as priors on a scale."""
+        return _LOG_DENSITIES.get(self.kind)
 
 
 def _laplace_cdf(x: float, location: float, scale: float) -> float:
@@ -50,6 +57,32 @@ FAMILIES = {
     "logistic": Family(10, _PLACED, lambda x, m, s: special.expit((x - m) / s)),
     "double_exponential": Family(11, _PLACED, _laplace_cdf),
     "power": Family(12, ("exponent",), None, _POSITIVE),
+}
+
+
+def _student_t(x: Floats, df: float, location: float, scale: float) -> Any:
+    constant = -special.betaln(df / 2, 0.5) - math.log(math.sqrt(df) * scale)
+    return constant - (df + 1) / 2 * np.log1p(((x - location) / scale) ** 2 / df)
+
+
+def _normal(x: Floats, location: float, scale: float) -> Any:
+    return -(((x - location) / scale) ** 2) / 2 - math.log(math.sqrt(2 * math.pi) * scale)
+
+
+def _gamma(x: Floats, shape: float, rate: float) -> Any:
+    return shape * math.log(rate) - math.lgamma(shape) + (shape - 1) * np.log(x) - rate * x
+
+
+_LOG_DENSITIES: dict[int, Callable[..., Any]] = {
+    0: np.zeros_like,
+    1: _normal,
+    2: _student_t,
+    3: lambda x, location, scale: _student_t(x, 1, location, scale),
+    4: lambda x, rate: _gamma(x, 1, rate),
+    5: _gamma,
+    6: lambda x, shape, scale: _gamma(1 / x, shape, scale) - 2 * np.log(x),
+    7: lambda x, location, scale: _normal(np.log(x), location, scale) - np.log(x),
+    12: lambda x, exponent: exponent * np.log(x),
 }
 _ANY_SIGN = {"location", "low", "high", "exponent"}
 _CALL = re.compile(r"\s*(\w+)\s*(?:\(([^()]*)\))?\s*(?:T\s*\[([^,\]]*),([^,\]]*)\])?\s*;?\s*")
@@ -111,6 +144,13 @@ class Prior:
         below = cdf(self.lower, *self.arguments) if self.lower > self.support[0] else 0.0
         above = cdf(self.upper, *self.arguments) if self.upper < self.support[1] else 1.0
         return float(above - below)
+
+    def log_density_of_log(self, log_x: Floats) -> Floats:
+        """The density of the log of a positive parameter that has this prior."""
+        assert self.family.log_density is not None
+        power = 1 + self.squared
+        at = self.family.log_density(np.exp(power * log_x), *self.arguments)
+        return np.asarray(at + power * log_x + math.log(power / self.mass))
 
     def row(self) -> list[float]:
         """The eight numbers that priors.stan reads."""

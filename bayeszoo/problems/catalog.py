@@ -4,13 +4,16 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bayeszoo.errors import EngineError, EvidenceError, ModelError, suggest
+from bayeszoo.engines.cmdstan_sources import has_random_data
+from bayeszoo.errors import EngineError, EvidenceError, ModelError, require_choice, suggest
 from bayeszoo.stan.source import Program, read_program
+from bayeszoo.stan.tokens import tokenize
+from bayeszoo.stan.upgrading import without_tuning
 from bayeszoo.support.resources import MODELS
 
 if TYPE_CHECKING:
@@ -27,9 +30,12 @@ _OTHER_NAMES = {
 _KEYS = {
     **dict.fromkeys(("title", "description", "reference", "inputs", "response"), str),
     **dict.fromkeys(("ratio", "exact", "prior_mass"), str),
-    **dict.fromkeys(("example", "data", "coefficients", "priors"), dict),
+    **dict.fromkeys(("example", "data", "coefficients", "predictors", "priors"), dict),
+    "defaults": dict,
     "one_mode": bool,
 }
+# With the program, these keys decide what a model is.
+_DEFINING = ("inputs", "response", "exact", "prior_mass", "data")
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Model:
     name: str
     source: str  # includes expanded
     declaration: Mapping[str, Any]
-    bundled: bool
+    bundled: bool  # the zoo's own, or a copy that differs only in its name, comments and priors
     origins: tuple[tuple[str, int], ...] = ()  # the file and line of each line of the source
 
     def locate(self, message: str) -> str:
@@ -54,6 +60,17 @@ class Model:
         except (ModelError, EngineError, EvidenceError) as error:
             error.args = (self.locate(str(error)),)
             raise
+
+    @property
+    def exact(self) -> str | None:
+        """Its closed form. An edited copy of a zoo model has none, whatever it declares."""
+        return self.declaration.get("exact") if self.bundled else None
+
+    def with_defaults(self, name: object) -> "Model":
+        """The model under another of the sets of default priors that it declares."""
+        sets = self.declaration.get("defaults", {})
+        require_choice(f"set of default priors for the {self.name} model", name, sets)
+        return replace(self, declaration={**self.declaration, **sets[name]})
 
     @property
     def title(self) -> str:
@@ -97,7 +114,27 @@ def locate(model: str | os.PathLike[str]) -> Path:
 
 def load_model(model: str | os.PathLike[str]) -> Model:
     path = locate(model)
-    return _load_bundled(path) if path.parent == MODELS else _load(path, bundled=False)
+    if path.parent == MODELS:
+        return _load_bundled(path)
+    own = _load(path, bundled=False)
+    if not own.declaration:
+        return own
+    if has_random_data(own.source):
+        raise ModelError(
+            f"{path} draws random numbers in its transformed data, but a declared model is rebuilt "
+            "for each batch of rows, and each would see other numbers. Draw them in Python and "
+            "pass them as a column."
+        )
+    own = replace(own, source=without_tuning(own.source))
+    zoo = map(_load_bundled, _bundled_paths().values())
+    return replace(own, bundled=any(_is_copy(own, original) for original in zoo))
+
+
+def _is_copy(model: Model, original: Model) -> bool:
+    if any(model.declaration.get(key) != original.declaration.get(key) for key in _DEFINING):
+        return False
+    ours, theirs = ([token.text for token in tokenize(one.source)] for one in (model, original))
+    return ours == theirs
 
 
 def models() -> "pd.DataFrame":

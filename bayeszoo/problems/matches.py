@@ -15,6 +15,7 @@ from bayeszoo.priors.book import PriorBook
 from bayeszoo.priors.book import encode as encode_priors
 from bayeszoo.priors.distributions import read_prior
 from bayeszoo.problems.catalog import Model
+from bayeszoo.problems.coding import MatchCoding
 from bayeszoo.problems.match_results import (
     first_scores,
     pair_meaning,
@@ -95,13 +96,12 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
             *_PAIR_NOTES.get(meaning, ()),
         ],
         cautions=chosen.cautions + _league_cautions(players, league),
-        encoding={
-            "header": [str(name) for name in frame.columns],
-            "predictors": sides,
-            "players": players,
-            "league": league,
-            "tested": {name: [0] for name in ("scale_prior", "scale_constant", "home_prior")},
-        },
+        coding=MatchCoding(
+            header=[str(name) for name in frame.columns],
+            columns=sides,
+            players=players,
+            league=league,
+        ),
         categories=["win", "tie", "loss"] if ties else ["win", "loss"],
         parameter_count=count if len(players) <= _MOST_MAXIMISED else None,
         one_mode=True,
@@ -110,15 +110,16 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
 
 
 def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
-    encoding, asked = problem.encoding, problem.request.options
-    formula = _formula(problem.request.formula, encoding["header"])
+    coding, asked = problem.coding, problem.request.options
+    assert isinstance(coding, MatchCoding)
+    formula = _formula(problem.request.formula, coding.header)
     formula = formula if scored else replace(formula, response=None)
     given = {
         k: value for k, value in asked.items() if scored and (k != "weights" or value in frame)
     }
     formula, chosen = _select(frame, formula, given)
-    rows, seen = _matches(formula, chosen, encoding["players"])
-    league = np.array(encoding["league"])
+    rows, seen = _matches(formula, chosen, coding.players)
+    league = np.array(coding.league)
     across = int((league[rows["winner"] - 1] != league[rows["loser"] - 1])[seen.row_of].sum())
     caution = f"{across:,} of these matches are across unconnected leagues, and so prior-only."
     other = replace(

@@ -11,13 +11,14 @@ from bayeszoo.engines import bind
 from bayeszoo.engines.protocol import Engine
 from bayeszoo.engines.sharded import ShardedEngine
 from bayeszoo.problems.catalog import Model
+from bayeszoo.problems.coding import Coding
 from bayeszoo.stan.declarations import declared
 from bayeszoo.stan.pruning import pruned
 from bayeszoo.support.arrays import Array, Floats
 
 _FLAGS = ("prior_only", "pointwise", "predictive", "simulate")
-# Data that fit a hierarchical model's coordinates to its likelihood. Zero is the non-centred form.
-_CENTRING = ("information", "pull", "coupling", "widening")
+# Sizes that are zero for most regressions, whose programs can then be much shorter.
+_OPTIONAL = ("G", "Q", "R", "U", "M", "conjugate")
 # Rows in a shard: few enough to stay in the processor's cache while many points are evaluated.
 _SHARD_CELLS = 60_000
 _MOST_SHARDED_PARAMETERS = 150
@@ -77,16 +78,19 @@ class Problem:
     unused_priors: dict[str, str] = field(default_factory=dict)  # each with its error message
     notes: list[str] = field(default_factory=list)  # printed with the fit
     cautions: list[str] = field(default_factory=list)  # printed, and raised as warnings
-    encoding: dict[str, Any] = field(default_factory=dict)  # plain JSON, for encoding new rows
+    coding: Coding = field(default_factory=Coding)
     categories: list[str] = field(default_factory=list)  # the columns of y_mean, if it has any
     parameter_count: int | None = None  # for AIC and BIC; None where a count means nothing
     one_mode: bool = False
-    light_tails: bool = False
-    entangled: bool = False  # these three are as in sampling.Geometry
-    usual: dict[str, Any] = field(
-        default_factory=dict
-    )  # parameter values to start from; NaN if none
-    start: Floats | None = None  # an unconstrained point that is better still
+    light_tails: bool = False  # these two are as in sampling.Geometry
+    usual: dict[str, Any] = field(default_factory=dict)  # values to start from; NaN if none
+    # By Stan name, the rows of each encoded prior that a sensitivity analysis leaves as they are.
+    unscaled: dict[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def bare(self) -> bool:
+        """Whether the program has no declaration, and so takes Stan data and no formula."""
+        return not self.model.declaration
 
     @property
     def size(self) -> int:
@@ -104,17 +108,20 @@ class Problem:
 
     def data(self, **flags: bool) -> dict[str, Any]:
         """The Stan data, with the named flags of rows.stan switched on."""
-        if not self.rows:
+        if self.bare:
             return self.constants
         switches = {flag: int(flags.get(flag, self.constants.get(flag, 0))) for flag in _FLAGS}
         fixed = self.model.declaration.get("data", {})
-        return {**fixed, **self.constants, **self.rows, "N": self.size, **switches}
+        given = {**fixed, **self.constants, **self.rows, "N": self.size, **switches}
+        names = (one.name for one in declared(self.model.source, "data"))
+        return {name: given[name] for name in names if name in given}
 
     def bind(self, **flags: bool) -> Engine:
         source, data = self.source, self.data(**flags)
         # CmdStan compiles once for all data, so it keeps the whole program.
-        if self.model.bundled and self.request.engine != "cmdstan" and data.get("G") == 0:
-            source = pruned(source, zero="G")
+        if not self.bare and self.request.engine != "cmdstan":
+            zero = tuple((name, 0) for name in _OPTIONAL if np.array_equal(data.get(name, 1), 0))
+            source = pruned(source, zero)
         # A user's density is always built, since it may be what needs CmdStan.
         by_row = self.model.bundled and bool(flags.get("pointwise") or flags.get("predictive"))
         return bind(source, data, self.request.engine, outputs_first=by_row)
@@ -125,8 +132,8 @@ class Problem:
 
     def start_for(self, engine: Engine) -> Floats:
         """Where to begin climbing. A usual value outside its prior's bounds is passed over."""
-        if self.start is not None or not self.usual:
-            return np.zeros(engine.dim) if self.start is None else self.start
+        if not self.usual:
+            return np.zeros(engine.dim)
         names = [variable.name for variable in declared(self.source, "parameters")]
         values = engine.generate(np.zeros((1, engine.dim)), wanted=names)
         for name in self.usual.keys() & values.keys():
@@ -135,12 +142,11 @@ class Problem:
         return np.asarray(engine.unconstrain(values)[0])
 
     def without_data(self) -> "Problem":
-        """The problem whose posterior is this one's prior, in coordinates that suit the prior."""
-        plain = {name: 0 * self.constants[name] for name in _CENTRING if name in self.constants}
+        """The problem whose posterior is this one's prior."""
+        # Bradley-Terry's coordinates are fitted to its matches, and suit the prior without them.
+        plain = {name: 0 * self.constants[name] for name in self.constants.keys() & {"information"}}
         rows = self.rows | {"weight": 0 * self.rows["weight"]}
-        return replace(
-            self, rows=rows, constants=self.constants | plain | {"prior_only": 1}, start=None
-        )
+        return replace(self, rows=rows, constants=self.constants | plain | {"prior_only": 1})
 
     def prior(self) -> Engine:
         """The prior alone, at a cost that does not grow with the rows."""
@@ -148,11 +154,11 @@ class Problem:
 
     def posterior(self) -> Engine:
         """The prior times the likelihood."""
-        linear = self.model.bundled and self.model.name == "linear" and not self.constants["G"]
-        if linear and self.size > 2 * (self.constants["P"] + 2):
-            return replace(self, rows=_with_same_squares(self.rows)).bind()
+        normal = self.model.exact == "linear" and not self.constants["G"]
+        if normal and self.size > 2 * (self.constants["P"] + 2):
+            return replace(self, rows=with_same_squares(self.rows)).bind()
         step = _SHARD_CELLS // (4 + sum(values[0].size for values in self.rows.values()))
-        if not self.rows or self.size < 3 * step or self.request.engine == "cmdstan":
+        if self.bare or self.size < 3 * step or self.request.engine == "cmdstan":
             return self.bind()
         prior = self.prior()
         if prior.dim > _MOST_SHARDED_PARAMETERS:
@@ -161,7 +167,7 @@ class Problem:
         return ShardedEngine(prior, [self.take(part).bind() for part in parts], self.bind)
 
 
-def _with_same_squares(rows: dict[str, Array]) -> dict[str, Array]:
+def with_same_squares(rows: dict[str, Array]) -> dict[str, Array]:
     """A few rows with the same count and sums of squares, and so the same normal likelihood."""
     weight = rows["weight"]
     columns = np.column_stack([rows["X"], rows["y"] - rows["offsets"]])
@@ -179,11 +185,16 @@ class NewRows:
 
     problem: Problem
     # Groups that the fit has not seen take their effects from the population: a standard normal
-    # draw is inserted into each point for each, with this many fitted coordinates after it.
+    # draw is inserted into each point for each, before the fitted coordinate at this position.
     fresh: list[int] = field(default_factory=list)
+    estimable: Array | None = None  # whether the design can predict each row; None if all
 
     def extend(self, points: Floats, rng: np.random.Generator) -> Floats:
         """The fit's points as points of this problem."""
-        positions = [points.shape[1] - after for after in self.fresh]
-        noise = rng.standard_normal((len(points), len(positions)))
-        return np.insert(points, positions, noise, axis=1) if positions else points
+        noise = rng.standard_normal((len(points), len(self.fresh)))
+        return np.insert(points, self.fresh, noise, axis=1) if self.fresh else points
+
+    def take(self, rows: slice | Array) -> "NewRows":
+        """Some of the distinct rows."""
+        estimable = None if self.estimable is None else self.estimable[rows]
+        return NewRows(self.problem.take(rows), self.fresh, estimable)

@@ -15,6 +15,7 @@ from bayeszoo.formulas.formula import Formula, parse_formula
 from bayeszoo.priors.book import PriorBook
 from bayeszoo.problems import responses, sample_priors
 from bayeszoo.problems.catalog import Model
+from bayeszoo.problems.coding import Coding
 from bayeszoo.problems.problem import NewRows, Problem, Request
 from bayeszoo.problems.responses import Response
 from bayeszoo.problems.selection import Selection, named_columns, select
@@ -83,12 +84,12 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         book.unused(),
         notes=[response.note] if response.note and kind != "category" else [],
         cautions=chosen.cautions,
-        encoding={
-            "header": [str(name) for name in frame.columns],
-            "state": rows.state | {"fitted": True},
-            "choices": response.choices,
-            "predictors": formula.columns(with_response=False),
-        },
+        coding=Coding(
+            header=[str(name) for name in frame.columns],
+            columns=formula.columns(with_response=False),
+            state=rows.state | {"fitted": True},
+            choices=response.choices,
+        ),
         categories=response.categories,
         parameter_count=sum(one.count for one in parameters),
         one_mode=model.declaration.get("one_mode", False) and not heavy,
@@ -98,16 +99,16 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
 
 
 def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
-    encoding, kind = problem.encoding, _kind(problem.model)
-    formula = _formula(problem.model, problem.request, encoding["header"])
+    coding, kind = problem.coding, _kind(problem.model)
+    formula = _formula(problem.model, problem.request, coding.header)
     wanted = ("trials", "weights") if scored else ("trials",)
     given = {
         k: name for k, name in problem.request.options.items() if k in wanted and name in frame
     }
     chosen = _select(frame, formula, kind, given, with_response=scored)
-    rows = Evaluator(chosen.distinct, chosen.weight, encoding["state"])
+    rows = Evaluator(chosen.distinct, chosen.weight, coding.state)
     outcome = formula.response if scored else None
-    response = _READERS[kind](outcome, rows, given | encoding["choices"])
+    response = _READERS[kind](outcome, rows, given | coding.choices)
     other = replace(
         problem,
         constants=problem.constants | response.constants,
@@ -144,7 +145,12 @@ def _formula_text(model: Model, frame: pd.DataFrame, request: Request) -> str:
 
 def _formula(model: Model, request: Request, header: Any) -> Formula:
     formula = parse_formula(request.formula, header)
-    if formula.response is None or formula.groups or len(formula.fixed.expressions) > 1:
+    if (
+        formula.response is None
+        or formula.groups
+        or formula.smooths
+        or len(formula.fixed.expressions) > 1
+    ):
         raise FormulaError(
             f'The {model.name} model takes "y" or "y ~ group", not {request.formula!r}. For more '
             "predictors, use a regression."

@@ -12,6 +12,7 @@ from bayeszoo.formulas.expressions import FACTOR_FUNCTIONS, quoted
 from bayeszoo.formulas.formula import parse_formula
 from bayeszoo.priors.book import PriorBook
 from bayeszoo.problems.catalog import Model
+from bayeszoo.problems.coding import TableCoding
 from bayeszoo.problems.problem import NewRows, Observations, Output, Problem, Request
 from bayeszoo.problems.selection import fingerprint, select
 from bayeszoo.problems.shapes import frame_of
@@ -65,7 +66,7 @@ def from_table(model: Model, table: Table, request: Request) -> Problem:
         unused_priors=book.unused(),
         notes=[f"The table is {height} x {width}.", *setup.notes],
         cautions=[f"Left out for a blank answer: {table.dropped:,}."] if table.dropped else [],
-        encoding={"levels": [list(table.row_levels), list(table.column_levels)]},
+        coding=TableCoding(levels=[list(table.row_levels), list(table.column_levels)]),
         categories=list(table.column_levels),
         parameter_count=setup.parameter_count,
         one_mode=model.declaration.get("one_mode", False),
@@ -77,7 +78,8 @@ def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
     names = list(frame_of(problem).columns[: 1 + scored])
     chosen = select(frame, names, as_levels=names)
     rows = {"weight": chosen.weight, "y": np.ones(len(chosen.weight), dtype=np.int64)}
-    for key, name, levels in zip("xy", names, problem.encoding["levels"], strict=False):
+    assert isinstance(problem.coding, TableCoding)
+    for key, name, levels in zip("xy", names, problem.coding.levels, strict=False):
         rows[key] = _positions(as_factor(chosen.distinct[name]).tolist(), levels, name) + 1
     observations = chosen.observations("", rows["y"].astype(float), "pair")
     return NewRows(replace(problem, rows=rows, observations=observations, cautions=chosen.cautions))

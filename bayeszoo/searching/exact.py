@@ -6,14 +6,17 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from bayeszoo.engines.protocol import Variables
+from bayeszoo.errors import DataError
 from bayeszoo.inference.conjugate import linear
+from bayeszoo.inference.conjugate.semiconjugate import EXACT_FIT, EXACT_FIT_MESSAGE
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.priors.book import decode
-from bayeszoo.problems.problem import Problem
+from bayeszoo.problems.problem import Problem, with_same_squares
 from bayeszoo.searching.submodels import Submodels
-from bayeszoo.support.arrays import Floats
+from bayeszoo.support.arrays import Array, Floats
 
 _BLOCK_VALUES = 2**21
 
@@ -38,11 +41,42 @@ class ExactSubmodels(Submodels):
                 stack = self._vectors[with_outcome[block].nonzero()[1].reshape(len(block), -1)]
                 # The raw factor holds the triangle's diagonal, at half the cost.
                 residual[block] = np.linalg.qr(stack.mT, mode="raw")[0][:, width, width]
-        variance, count = self._variance, self._count
-        rate = variance[1] + residual**2 / 2
-        # Whitening leaves every axis of theta with the prior's precision plus one for each person.
-        log_volume: Floats = -widths / 2 * math.log1p(count)
-        return linear.log_evidence(variance, count, variance[0] + count / 2, rate) + log_volume
+        return self._log_evidence(widths, residual**2)
+
+    def _log_evidence(self, widths: Array, residual: Floats) -> Floats:
+        """Whitening makes a model's evidence a function of its size and residual sum of squares."""
+        count, constants = float(self.problem.rows["weight"].sum()), self.problem.constants
+        (prior,) = decode(constants["sigma_prior"])
+        total = self._vectors[-1] @ self._vectors[-1]
+        explained = np.maximum(total - residual, 0)
+        if constants["conjugate"]:
+            variance = linear.inverse_gamma_form(prior)
+            assert variance is not None
+            rate = variance[1] + (residual + explained / (1 + count)) / 2
+            volume: Floats = -widths / 2 * math.log1p(count)
+            return linear.log_evidence(variance, count, variance[0] + count / 2, rate) + volume
+        df = count - widths
+        if (residual[df > 0] <= EXACT_FIT * total).any():
+            raise DataError(EXACT_FIT_MESSAGE)
+        # The nodes of log sigma spread out into the tails, which are long with few rows to spare.
+        nodes, step = np.linspace(-3.6, 3.6, 49 if df.min() >= 20 else 401, retstep=True)
+        reach = np.sqrt(1 / np.maximum(df, 1))[:, None]
+        centre = np.log(np.where(df > 0, residual, total) / np.maximum(df, 1)) / 2
+        log_sigma = centre[:, None] + reach * 1.5 * np.sinh(nodes)
+        variance_at, gains = np.exp(2 * log_sigma), self._gains
+        spread = variance_at + gains[-1] ** 2
+        heights = (
+            -(
+                residual[:, None] / variance_at
+                + explained[:, None] / spread
+                + (widths[:, None] - 1) * np.log(spread)
+                + np.log(variance_at + gains[0] ** 2)
+            )
+            / 2
+        )
+        heights += prior.log_density_of_log(log_sigma) - df[:, None] * log_sigma
+        heights += np.log(reach * 1.5 * step * np.cosh(nodes)) - count / 2 * math.log(2 * math.pi)
+        return np.asarray(special.logsumexp(heights, axis=1))
 
     def refine(self, model: int, target_error: float) -> Evidence:
         return Evidence(float(self.screen([model])[0]), 0.0, self.method)
@@ -56,28 +90,26 @@ class ExactSubmodels(Submodels):
         return {"sigma": drawn["sigma"], "theta": drawn["theta"] @ basis.T}
 
     @cached_property
-    def _count(self) -> float:
-        return float(self.problem.rows["weight"].sum())
+    def _root(self) -> Floats:
+        """The triangle of the predictors of theta and, in the last column, the centred outcome."""
+        rows, constants = with_same_squares(self.problem.rows), self.problem.constants
+        design = rows["X"] @ constants["basis"]
+        observed = np.column_stack([design, rows["y"] - design @ constants["theta_prior"][:, 1]])
+        padded = np.vstack([np.sqrt(rows["weight"])[:, None] * observed, 0 * observed[:1]])
+        return np.asarray(np.linalg.qr(padded, mode="r"))
 
     @cached_property
-    def _variance(self) -> tuple[float, float]:
-        variance = linear.inverse_gamma_form(decode(self.problem.constants["sigma_prior"])[0])
-        assert variance is not None
-        return variance
+    def _gains(self) -> Floats:
+        """The size of each column of theta's predictors, times its prior's sd."""
+        return np.asarray(
+            np.abs(np.diag(self._root)[:-1]) * self.problem.constants["theta_prior"][:, 2]
+        )
 
     @cached_property
     def _vectors(self) -> Floats:
         """A row for each column of the design and then the outcome, with their inner products."""
-        root = linear.posterior_root(self.problem)
-        return np.vstack([(root[:, :-1] @ self.coordinates).T, root[:, -1]])
+        return np.vstack([(self._root[:, :-1] @ self.coordinates).T, self._root[:, -1]])
 
     @cached_property
     def _compact(self) -> Problem:
-        """A few rows with the same sufficient statistics as all of them."""
-        rows = self.plain.rows
-        observed = np.column_stack([rows["X"], rows["y"] - rows["offsets"]])
-        root = np.linalg.qr(np.sqrt(rows["weight"])[:, None] * observed, mode="r")
-        weight = np.full(len(root), self._count / len(root))
-        root /= np.sqrt(weight)[:, None]
-        few = {"X": root[:, :-1], "y": root[:, -1], "offsets": 0 * weight, "weight": weight}
-        return replace(self.plain, rows=few)
+        return replace(self.plain, rows=with_same_squares(self.plain.rows))

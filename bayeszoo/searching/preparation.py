@@ -13,6 +13,7 @@ from bayeszoo.fits.fitting import make_request, prepare
 from bayeszoo.formulas.formula import Formula, parse_formula, term_text
 from bayeszoo.problems.catalog import Model, load_model
 from bayeszoo.problems.problem import Problem, Request
+from bayeszoo.problems.regression.preparing import coding_of
 from bayeszoo.reading.datasets import load_data
 from bayeszoo.searching.exact import ExactSubmodels
 from bayeszoo.searching.sampled import SampledSubmodels
@@ -40,7 +41,7 @@ def submodels_of(
             "priors, list the models for compare_formulas()."
         )
     request = make_request(found, formula, None, engine, {**options, "priors": None})
-    frame, is_table = load_data(data), found.name == "loglinear"
+    frame, is_table = load_data(data), found.declaration["inputs"] == "cells"
     frame, cautions = shared_rows(found, frame, [request])
     largest = _read(frame, request)
     if is_table:
@@ -50,7 +51,7 @@ def submodels_of(
     problem = prepare(found, frame, request.formula, engine=engine, **request.options)
     plain = plain_problem(problem, frame, request)
     _require_suitable_design(largest, plain)
-    kind = ExactSubmodels if found.name == "linear" else SampledSubmodels
+    kind = ExactSubmodels if found.exact == "linear" else SampledSubmodels
     submodels = kind(space, frame, request, problem, plain, seed)
     return submodels, cautions + [f"In the largest model: {text}" for text in problem.cautions]
 
@@ -73,6 +74,8 @@ def _read(frame: pd.DataFrame, request: Request) -> Formula:
             "A search takes no group terms. Use the group as a factor, or list the models for "
             "compare_formulas()."
         )
+    if formula.smooths or any(part.function == "mo" for part in formula.predictors):
+        raise FormulaError("A search takes no s() or mo(). List the models for compare_formulas().")
     if not formula.fixed.intercept:
         raise FormulaError("Every model of a search has an intercept. Remove the 0 or - 1.")
     return formula
@@ -88,13 +91,13 @@ def _hierarchical(formula: Formula) -> str:
 
 
 def _require_suitable_design(formula: Formula, plain: Problem) -> None:
-    if (width := len(plain.encoding["columns"])) > MOST_COEFFICIENTS:
+    if (width := len(coding_of(plain).main.coefficients)) > MOST_COEFFICIENTS:
         raise FormulaError(
             f"The largest model has {width:,} coefficients, over a search's limit of "
             f"{MOST_COEFFICIENTS}. Drop terms, or limit the interactions as in (a + b + c)^2."
         )
     # Without its margin, a factor is coded by whichever other interaction happens to be present.
-    factors, terms = plain.encoding["state"].get("levels", {}), formula.fixed.terms
+    factors, terms = plain.coding.state.get("levels", {}), formula.fixed.terms
     for at, term in enumerate(terms):
         for part in (part for part in term if part.text in factors and term[1:]):
             margin = tuple(other for other in term if other != part)

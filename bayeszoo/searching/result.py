@@ -106,7 +106,7 @@ class Search(Result):
         """The averaged mean, sd, median and interval, and the term's inclusion probability."""
         draws = self.draws
         table = summaries.describe(draws.to_numpy(), list(draws.columns), level)
-        slopes = self.inclusion[self.submodels.plain.encoding["terms"][1:]].tolist()
+        slopes = self.inclusion[self.submodels.terms[1:]].tolist()
         return table.assign(inclusion=[1.0, *slopes] + [1.0] * (len(table) - len(slopes) - 1))
 
     def predict(self, new: Any = None, *, kind: str = "mean", level: float = 0.95) -> pd.DataFrame:

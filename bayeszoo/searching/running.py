@@ -117,7 +117,7 @@ def _rank(scores: Scores, prior: ModelPrior, exploration: Exploration | None) ->
     columns = {"probability": probability, **columns, "size": size}
     names = ("probability", "log_z", "mcse", "method", "size", "reliable")
     table = {"formula": list(map(space.formula, models))} | {n: columns[n][order] for n in names}
-    if submodels.problem.model.name == "loglinear":
+    if submodels.problem.model.declaration["inputs"] == "cells":
         quasi = bool(submodels.request.options.get("structural_zeros"))
         table |= describe_tables(space, models, quasi)
     return Ranking(models, pd.DataFrame(table), log_weight[order] - log_sum_exp(log_weight))

@@ -20,6 +20,7 @@ from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.problems.problem import Problem, Request
 from bayeszoo.problems.regression.coefficients import aliased_columns
+from bayeszoo.problems.regression.preparing import coding_of
 from bayeszoo.searching.space import Space
 from bayeszoo.support.arrays import Array, Floats
 
@@ -69,12 +70,17 @@ class Submodels:
 
     @property
     def labels(self) -> list[str]:
-        return list(self.plain.encoding["columns"])
+        return list(coding_of(self.plain).main.coefficients)
+
+    @property
+    def terms(self) -> list[str]:
+        """The term of each column."""
+        return coding_of(self.plain).main.terms
 
     @cached_property
     def coordinates(self) -> Floats:
         """Each column of the design as a value of theta: its mean, and then its centred part."""
-        rows, kept = self.problem.rows, self.problem.encoding["columns"]
+        rows, kept = self.problem.rows, coding_of(self.problem).main.coefficients
         inverse: Floats = np.linalg.inv(self.problem.constants["basis"])
         if kept == self.labels:
             return inverse
@@ -87,7 +93,7 @@ class Submodels:
 
     @cached_property
     def _owners(self) -> Array:
-        return np.array([self.space.names.index(t) for t in self.plain.encoding["terms"][1:]])
+        return np.array([self.space.names.index(t) for t in self.terms[1:]])
 
     def columns(self, models: Sequence[int]) -> Array:
         """Whether each model (row) has each column of the design, less those it would drop."""

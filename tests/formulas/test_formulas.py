@@ -23,7 +23,7 @@ ROWS = pd.DataFrame(
 
 
 def names(formula, rows=ROWS):
-    return prepare("logistic", rows, formula).encoding["columns"]
+    return prepare("logistic", rows, formula).coding.main.coefficients
 
 
 @pytest.mark.parametrize(

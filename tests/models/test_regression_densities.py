@@ -7,7 +7,6 @@ from oracles import at_random_points, g_prior, ordinal_log_lik
 from scipy import special, stats
 
 import bayeszoo as bz
-from bayeszoo.fits.fitting import prepare
 
 RNG = np.random.default_rng(5)
 N = 40
@@ -69,12 +68,42 @@ def test_linear(engine):
     mean, variance = np.average(ROWS.y, weights=W), np.cov(ROWS.y, aweights=W, ddof=0)
 
     def expected(beta, sigma):
+        prior = g_prior(beta, X, W, variance, stats.norm(mean, np.sqrt(variance)))
+        prior += stats.halfcauchy.logpdf(sigma[0], 0, np.sqrt(variance))
+        return prior + W @ stats.norm.logpdf(ROWS.y, X @ beta, sigma[0])
+
+    def conjugate(beta, sigma):
         sigma = sigma[0]
         prior = g_prior(beta, X, W, sigma**2, stats.norm(mean, sigma))
         prior += stats.invgamma.logpdf(sigma**2, 0.5, 0, variance / 2) + np.log(2 * sigma)
         return prior + W @ stats.norm.logpdf(ROWS.y, X @ beta, sigma)
 
     check(expected, "linear", "y ~ x + f", engine, ["beta", "sigma"])
+    check(conjugate, "linear", "y ~ x + f", engine, ["beta", "sigma"], defaults="conjugate")
+
+
+def test_zero_inflated_poisson(engine):
+    def expected(beta):
+        prior = g_prior(beta[:4], X, W, 1, stats.norm(0, 5))
+        prior += g_prior(beta[4:], X[:, :2], W, 4, stats.norm(0, 2.5))
+        zero, counted = special.expit(X[:, :2] @ beta[4:]), np.exp(X @ beta[:4])
+        mixed = zero * (ROWS.k == 0) + (1 - zero) * stats.poisson.pmf(ROWS.k, counted)
+        return prior + W @ np.log(mixed)
+
+    check(expected, "zero_inflated_poisson", "k ~ x + f", engine, ["beta"], zero="~ x")
+
+
+def test_a_monotonic_term_has_a_normal_rise_shared_out_by_a_dirichlet(engine):
+    def expected(beta):
+        rise, effect = beta[-1], np.append(0, beta[1:])[ROWS.g]
+        sd = np.sqrt(np.cov(ROWS.g / 4, aweights=W, ddof=0))
+        shares = np.diff([0, *beta[1:]]) / rise
+        prior = stats.norm.logpdf(beta[0] + np.average(effect, weights=W), 0, 5)
+        prior += stats.norm.logpdf(rise, 0, 1 / sd) - 3 * np.log(abs(rise))
+        prior += stats.dirichlet.logpdf(shares, np.ones(4))
+        return prior + W @ stats.poisson.logpmf(ROWS.k, np.exp(beta[0] + effect))
+
+    check(expected, "poisson", "k ~ mo(g)", engine, ["beta"])
 
 
 def test_ordinal_default_is_dirichlet_at_the_mean(engine):
@@ -143,7 +172,6 @@ def test_correlated_and_crossed_group_effects(engine):
     priors = {"Intercept": "normal(0, 2)", "beta": "normal(0, 2)", "sd": "exponential(1)"}
     priors["cor"] = "lkj(2)"
     formula = "k ~ x + (1 + x + exposure | g) + (1 | h)"
-    assert prepare("poisson", ROWS, formula, priors=priors).constants["widening"].any()
     check(expected, "poisson", formula, engine, ["beta", "sd", "cor", "effect"], priors=priors)
 
 

@@ -199,7 +199,7 @@ def test_predicts_the_second_variable_from_the_first():
 def test_a_problem_can_be_rebuilt_from_its_frame_with_its_empty_levels(model):
     first = prepare(model, grid(SQUARE * [1, 0, 1] * np.c_[[1, 0, 1]]))
     again = prepare(model, first.frame, first.request.formula, **first.request.options)
-    assert again.encoding == first.encoding
+    assert again.coding == first.coding
     assert again.rows["x"].tolist() == first.rows["x"].tolist() == [1, 3, 3]
 
 

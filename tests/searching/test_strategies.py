@@ -49,10 +49,10 @@ def test_stochastic_search_agrees_with_enumeration(asked, prior):
 
 def test_a_search_cut_short_says_so_and_is_not_biased_to_small_models(monkeypatch):
     asked = ("linear", simulated(16, rows=20), "y ~ .")
-    exact = bz.search(*asked, seed=1, workers=1)
+    exact = bz.search(*asked, defaults="conjugate", seed=1, workers=1)
     monkeypatch.setattr(ExactSubmodels, "most_visited", 1)
     with pytest.warns(bz.BayesZooWarning, match="did not converge"):
-        found = bz.search(*asked, strategy="stochastic", seed=1, workers=1)
+        found = bz.search(*asked, defaults="conjugate", strategy="stochastic", seed=1, workers=1)
     truth = exact.models.set_index("formula")["probability"][found.models["formula"]]
     assert found.coverage == pytest.approx(truth.sum(), abs=0.05)
     assert found.coverage < 0.9

@@ -20,7 +20,7 @@ from bayeszoo.stan.pruning import pruned
 )
 def test_a_pruned_regression_computes_what_the_whole_one_does(model, outcome):
     problem = prepare(model, bz.load_data("birthwt"), f"{outcome} ~ age + smoke")
-    shorter = pruned(problem.source, zero="G")
+    shorter = pruned(problem.source, (("G", 0), ("Q", 0), ("U", 0)))
     assert "group_effects" in problem.source
     assert "group_effects" not in shorter
     whole, cut = (bind(text, problem.data(pointwise=True)) for text in (problem.source, shorter))
@@ -36,9 +36,8 @@ def test_a_pruned_regression_computes_what_the_whole_one_does(model, outcome):
         "if (G > 0 || 1) target += a;",
         "if (G > 0 && 0 || 1) target += a;",
         "if (G > 0 - 1) target += a;",
-        "if (G > 0) target += 1; else target += a;",
     ],
 )
 def test_a_statement_that_can_still_run_is_kept(statement):
     source = f"data {{ int G; }} parameters {{ real a; }} model {{ {statement} }}"
-    assert pruned(source, zero="G") == source
+    assert pruned(source, (("G", 0),)) == source

@@ -7,12 +7,9 @@ from bayeszoo.problems.problem import Problem
 
 
 def closed_form(problem: Problem) -> ClosedForm | None:
-    """The exact posterior, if the model has one under these priors.
-
-    A user's copy of a zoo model may have been edited, so only the zoo's own qualify.
-    """
-    family = problem.model.declaration.get("exact")
-    if family is None or not problem.model.bundled:
+    """The exact posterior, if the model has one under these priors."""
+    family = problem.model.exact
+    if family is None:
         return None
     solved: ClosedForm | None = importlib.import_module(f"{__name__}.{family}").solve(problem)
     return solved

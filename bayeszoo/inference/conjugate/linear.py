@@ -1,4 +1,4 @@
-"""Linear regression under a normal-inverse-gamma prior, or its flat limit."""
+"""Linear regression under a normal-inverse-gamma prior, its flat limit, or normal priors."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from bayeszoo.engines.protocol import Variables
 from bayeszoo.errors import PriorError
+from bayeszoo.inference.conjugate import semiconjugate
 from bayeszoo.inference.conjugate.closed_form import ClosedForm, root_of_inverse_gamma, student_t
 from bayeszoo.priors.book import decode
 from bayeszoo.priors.distributions import Prior
@@ -16,10 +17,13 @@ from bayeszoo.support.arrays import Floats
 def solve(problem: Problem) -> ClosedForm | None:
     constants, rows = problem.constants, problem.rows
     priors, tied = decode(constants["theta_prior"]), constants["tied"] > 0
-    variance = inverse_gamma_form(decode(constants["sigma_prior"])[0])
+    (sigma_prior,) = decode(constants["sigma_prior"])
+    variance = inverse_gamma_form(sigma_prior)
     flat = np.array([prior == Prior("flat") for prior in priors], dtype=bool)
-    if variance is None or constants["G"] or not priors or not (tied | flat).all():
+    if constants["G"] or not priors:
         return None
+    if variance is None or not (tied | flat).all():
+        return None if tied.any() else semiconjugate.solve(problem, priors, sigma_prior)
     root = posterior_root(problem)
     count = rows["weight"].sum()
     shape = variance[0] + (count - flat.sum()) / 2

@@ -1,139 +1,217 @@
 """A regression's priors, scaled to its data: coefficients, groups, cutpoints and the rest."""
 
 import math
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from bayeszoo.errors import DataError, PriorError
-from bayeszoo.formulas.design import Design
+from bayeszoo.formulas.design import INTERCEPT
 from bayeszoo.priors.book import PriorBook, encode
 from bayeszoo.priors.distributions import Prior
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.problem import Output
-from bayeszoo.problems.regression.coefficients import (
-    Coefficients,
-    Defaults,
-    by_category,
-    choose_priors,
-    stated_priors,
-)
-from bayeszoo.problems.regression.groups import Grouping, group_priors
+from bayeszoo.problems.regression.coefficients import Coefficients, Defaults, coefficient_priors
+from bayeszoo.problems.regression.groups import GroupPriors
+from bayeszoo.problems.regression.predictors import MAIN, Predictor, settings_of
+from bayeszoo.problems.regression.stacking import varying_terms
 from bayeszoo.problems.responses import Response
 from bayeszoo.support.arrays import Floats
 
-
-@dataclass(frozen=True)
-class Coded:
-    """The distinct rows of a regression, as numbers."""
-
-    kind: str  # of the outcome, as the declaration names it
-    response: Response
-    design: Design
-    groups: list[Grouping]
-    offsets: Floats
-    weight: Floats
+# A normal tail would hold down the sd of a few dozen groups that differ widely.
+_GROUP_SD = "student_t(4, 0, {scale})"
 
 
 @dataclass(frozen=True)
 class RegressionPriors:
-    coefficients: Coefficients
-    constants: dict[str, Any]  # their Stan data
+    predictors: list[Predictor]  # less the columns that add nothing
+    constants: dict[str, Any]  # the priors' Stan data
     outputs: list[Output]  # every parameter but those of the groups
-    slope_scale: float
-    outcome_sd: float  # one, unless the outcome is a measurement
+    cautions: list[str]
+    usual: dict[str, Any]  # these two are as in Problem
+    unscaled: dict[str, list[int]]
+    heavy_tailed: bool
 
 
-def regression_priors(model: Model, coded: Coded, book: PriorBook) -> RegressionPriors:
-    people = _individuals(coded)
-    location, sd = _location_and_sd(coded)
-    defaults, design = _defaults(model, coded, location, sd), coded.design
-    if coded.kind == "category":
-        coefficients = by_category(design, people, coded.response.categories[1:], defaults, book)
-    else:
-        coefficients = choose_priors(design, people, stated_priors(design, book), defaults, book)
-    constants = group_priors(coded.groups, people, defaults.slope_scale, book) | {
-        "basis": coefficients.basis,
-        "theta_prior": encode(coefficients.priors),
-        "tied": coefficients.default * (1.0 if defaults.unit else 0.0),
-    }
-    outputs = _coefficient_outputs(coded, coefficients.design.names)
-    for name, entry in model.declaration.get("priors", {}).items():
+@dataclass(frozen=True)
+class _Scale:
+    """What one predictor's defaults take from the data."""
+
+    people: Floats  # how much each row counts, so that grouping the rows changes nothing
+    centre: float  # of the intercept
+    unit: float = 1.0
+
+
+def regression_priors(
+    model: Model, response: Response, predictors: list[Predictor], weight: Floats, book: PriorBook
+) -> RegressionPriors:
+    kind, declared = model.declaration["response"], model.declaration.get("priors", {})
+    reserved = {*declared, *(["sd", "cor"] * bool(varying_terms(predictors)))}
+    reserved |= {"cutpoints"} if kind == "ordered" else set()
+    scales = [_scale(kind, response, predictor, weight) for predictor in predictors]
+    blocks, groups = [], []
+    for predictor, scale in zip(predictors, scales, strict=True):
+        defaults = _defaults(model, response, predictor, scale)
+        blocks.append(coefficient_priors(predictor, scale.people, defaults, reserved, book))
+        default_sd = settings_of(model, predictor.name).get("group_sd", _GROUP_SD)
+        groups += [
+            group.priors(scale.people, default_sd, defaults.slope_scale, book)
+            for group, _ in predictor.varying()
+        ]
+    kept = [one.only(block.names) for one, block in zip(predictors, blocks, strict=True)]
+    constants = _coefficient_data(blocks) | _group_data(kept, groups)
+    outputs, sd = _coefficient_outputs(kept, blocks), scales[0].unit
+    for name, entry in declared.items():
         prior = book.declared(name, entry, sd=sd, half_variance=sd**2 / 2)
         constants[f"{name}_prior"] = encode(prior)
         outputs.append(Output(name, [name]))
-    if coded.kind == "ordered":
-        cuts = [f"{low}|{high}" for low, high in pairwise(coded.response.categories)]
-        constants |= _cutpoint_priors(len(cuts), coefficients.mean, book)
+    starts = accumulate((len(block.priors) for block in blocks), initial=0)
+    shares = [
+        first + at for first, block in zip(starts, blocks, strict=False) for at in block.shares
+    ]
+    unscaled = {
+        "theta_prior": blocks[0].intercepts + shares,
+        "partial_cor_prior": list(range(constants["R"])),
+    }
+    if kind == "ordered":
+        cuts = [f"{low}|{high}" for low, high in pairwise(response.categories)]
+        constants |= _cutpoint_data(len(cuts), blocks, -scales[0].centre, book)
+        unscaled["cutpoints_prior"] = [] if book.text("cutpoints") else list(range(len(cuts)))
         outputs.append(Output("cutpoints", [f"cutpoints[{cut}]" for cut in cuts], {"cut": cuts}))
-    return RegressionPriors(coefficients, constants, outputs, defaults.slope_scale, sd)
+    return RegressionPriors(
+        kept,
+        constants,
+        outputs,
+        [caution for block in blocks for caution in block.cautions],
+        _usual_values(constants, blocks, groups, dict.fromkeys(declared, sd)),
+        unscaled,
+        any(prior.family.heavy_tailed for block in blocks for prior in block.priors),
+    )
 
 
-def usual_values(model: Model, priors: RegressionPriors, varying: Floats) -> dict[str, Any]:
-    """The default priors' centres and the outcome's scale, unless zero is as good a start."""
-    sd = priors.outcome_sd
-    centres = np.where(priors.coefficients.default, priors.constants["theta_prior"][:, 1], np.nan)
-    if not np.nan_to_num(centres).any() and sd == 1 and not varying.size:
-        return {}
-    others = dict.fromkeys(model.declaration.get("priors", {}), sd)
-    return others | {"theta": centres, "spread": sd / 2 / np.abs(varying).mean(axis=0)}
-
-
-def _individuals(coded: Coded) -> Floats:
-    """How much each row counts in the g-prior, so that grouping the data does not change it."""
-    if coded.kind == "count":
-        return np.asarray(coded.weight * np.exp(coded.offsets - coded.offsets.max()))
-    people = coded.weight * coded.response.rows.get("trials", 1)
+def _scale(kind: str, response: Response, predictor: Predictor, weight: Floats) -> _Scale:
+    offsets, people = predictor.offsets, weight * response.rows.get("trials", 1)
     if not people.any():
         raise DataError("Every row has zero trials, so there is nothing to fit.")
-    return people
-
-
-def _location_and_sd(coded: Coded) -> tuple[float, float]:
-    """The centre of the default intercept, and the unit of the default priors."""
-    weight, offsets = coded.weight, coded.offsets
-    if coded.kind == "real":
-        y = coded.response.values - offsets
-        location = float(np.average(y, weights=weight))
-        sd = math.sqrt(np.average((y - location) ** 2, weights=weight))
-        if sd <= 1e-14 * abs(location):
+    if predictor.name == MAIN and kind == "real":
+        y = response.values - offsets
+        mean = float(np.average(y, weights=weight))
+        sd = math.sqrt(np.average((y - mean) ** 2, weights=weight))
+        if sd <= 1e-14 * abs(mean):
             raise DataError("The outcome never varies, so there is nothing to model.")
-        return location, sd
-    if coded.kind == "count":
-        exposure = np.average(np.exp(offsets - offsets.max()), weights=weight)
-        # Subtracting from zero, where negating would print a centre of -0.
-        return 0.0 - float(offsets.max() + np.log(exposure)), 1.0
-    return 0.0, 1.0
+        return _Scale(people, mean, sd)
+    usual = np.average(offsets, weights=people)
+    if predictor.name == MAIN and kind == "count":
+        people = weight * np.exp(offsets - offsets.max())
+        usual = offsets.max() + np.log(people.sum() / weight.sum())
+    # Subtracting from zero, where negating would print a centre of -0.
+    return _Scale(people, 0.0 - float(usual))
 
 
-def _defaults(model: Model, coded: Coded, location: float, sd: float) -> Defaults:
-    settings = model.declaration.get("coefficients", {})
+def _defaults(model: Model, response: Response, predictor: Predictor, scale: _Scale) -> Defaults:
+    settings = settings_of(model, predictor.name)
+    kind = model.declaration["response"] if predictor.name == MAIN else None
     # With groups, sigma is only the spread within them, and says nothing of the coefficients.
-    unit = "" if coded.groups else settings.get("tied_to", "")
-    size = 1.0 if unit else sd
-    intercept = Prior("normal", (location, settings.get("intercept_scale", 2.5) * size))
-    slope_scale = math.sqrt(settings.get("unit_variance", 1)) * size
-    return Defaults(None if coded.kind == "ordered" else intercept, slope_scale, unit)
+    tied_to = "" if predictor.groups or predictor.splines else settings.get("tied_to", "")
+    unit = 1.0 if tied_to else scale.unit
+    intercept = Prior("normal", (scale.centre, settings.get("intercept_scale", 2.5) * unit))
+    slope_scale = math.sqrt(settings.get("unit_variance", 1)) * unit
+    defaults = Defaults(None if kind == "ordered" else intercept, slope_scale, tied_to)
+    if kind != "real" or "tied_to" in settings:
+        return defaults
+    within = _within_groups(predictor, response.values - predictor.offsets, scale)
+    return replace(defaults, about_zero=math.hypot(1, scale.centre / unit), within=within)
 
 
-def _cutpoint_priors(count: int, mean: Floats, book: PriorBook) -> dict[str, Floats]:
+def _within_groups(predictor: Predictor, y: Floats, scale: _Scale) -> Floats | None:
+    """The design's variation within groups, magnified as much as the outcome's is smaller there.
+
+    Where the rows of a group are alike, a change within it is measured against their own spread.
+    """
+    people, columns = scale.people, np.column_stack([y, predictor.design.matrix])
+    df = people.sum() - 1
+    for group in sorted(predictor.groups, key=lambda group: -len(group.levels)):
+        if group.coefficients[0] == INTERCEPT and len(group.levels) <= df:
+            sums = np.column_stack([np.bincount(group.codes, people * x) for x in columns.T])
+            columns = columns - (sums / np.bincount(group.codes, people)[:, None])[group.codes]
+            df -= len(group.levels) - 1
+    share = people @ columns[:, 0] ** 2 / max(df, 1) / scale.unit**2
+    if df == people.sum() - 1 or not 1e-24 < share < 1:
+        return None
+    return np.asarray(np.sqrt(people / people.sum() * (1 / share - 1))[:, None] * columns[:, 1:])
+
+
+def _coefficient_data(blocks: Sequence[Coefficients]) -> dict[str, Any]:
+    tied = np.concatenate([block.tied for block in blocks])
+    return {
+        "basis": _block_diagonal([block.basis for block in blocks]),
+        "theta_prior": encode(prior for block in blocks for prior in block.priors),
+        "tied": tied,
+        "conjugate": int(tied.any()),
+    }
+
+
+def _group_data(predictors: Sequence[Predictor], priors: Sequence[GroupPriors]) -> dict[str, Any]:
+    terms = varying_terms(predictors)
+    starts = accumulate((term.width for term in terms), initial=1)
+    pairs = [
+        np.add(pair, at) for at, term in zip(starts, terms, strict=False) for pair in term.pairs
+    ]
+    return {
+        "group_sd_prior": encode(prior for one in priors for prior in one.sds),
+        "partial_cor_prior": encode(prior for one in priors for prior in one.partial_cors),
+        "recentre": _block_diagonal([one.recentre for one in priors]),
+        "R": len(pairs),
+        "pair": np.array(pairs, dtype=int).reshape(-1, 2),
+    }
+
+
+def _cutpoint_data(
+    count: int, blocks: Sequence[Coefficients], centre: float, book: PriorBook
+) -> dict[str, Floats]:
     """The default prior holds at the mean of the predictors, and a stated one at zero."""
-    stated = book.stated("cutpoints")
-    if stated is None:
+    prior, anchor = book.stated("cutpoints"), np.zeros(sum(len(one.priors) for one in blocks))
+    if prior is None:
         book.described["cutpoints"] = (
             "Dirichlet(1) category probabilities at the mean of the predictors (default)"
         )
-        return {"cutpoints_prior": encode([Prior("logistic", (0.0, 1.0))] * count), "anchor": mean}
-    if math.isfinite(stated.lower) or math.isfinite(stated.upper):
+        prior, anchor[: len(blocks[0].mean)] = Prior("logistic", (centre, 1.0)), blocks[0].mean
+    if math.isfinite(prior.lower) or math.isfinite(prior.upper):
         raise PriorError("The prior on the cutpoints must cover every real number.")
-    return {"cutpoints_prior": encode([stated] * count), "anchor": np.zeros_like(mean)}
+    return {"cutpoints_prior": encode([prior] * count), "anchor": anchor}
 
 
-def _coefficient_outputs(coded: Coded, names: list[str]) -> list[Output]:
-    if coded.kind != "category":
-        return [Output("beta", names, {"term": names})] if names else []
-    others = coded.response.categories[1:]
-    labels = [f"{category}: {name}" for category in others for name in names]
-    return [Output("beta", labels, {"category": others, "term": names})]
+def _coefficient_outputs(
+    predictors: Sequence[Predictor], blocks: Sequence[Coefficients]
+) -> list[Output]:
+    labels = [label for block in blocks for label in block.labels]
+    dims = {"term": labels}
+    if predictors[0].categories and not predictors[1:]:
+        dims = {"category": predictors[0].categories[1:], "term": blocks[0].names}
+    return [Output("beta", labels, dims)] if labels else []
+
+
+def _usual_values(
+    constants: dict[str, Any],
+    blocks: Sequence[Coefficients],
+    groups: Sequence[GroupPriors],
+    others: dict[str, float],
+) -> dict[str, Any]:
+    """The default priors' centres and the outcome's scale, unless zero is as good a start."""
+    default = np.concatenate([block.default for block in blocks])
+    centres = np.where(default, constants["theta_prior"][:, 1], np.nan)
+    if not np.nan_to_num(centres).any() and set(others.values()) <= {1} and not groups:
+        return {}
+    sds = np.concatenate([[], *(group.usual_sds for group in groups)])
+    return others | {"theta": centres, "group_sd": sds}
+
+
+def _block_diagonal(blocks: Sequence[Floats]) -> Floats:
+    ends = list(accumulate(map(len, blocks), initial=0))
+    whole = np.zeros((ends[-1], ends[-1]))
+    for (start, stop), block in zip(pairwise(ends), blocks, strict=True):
+        whole[start:stop, start:stop] = block
+    return whole

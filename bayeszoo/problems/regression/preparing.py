@@ -1,4 +1,4 @@
-"""Regression inputs: an outcome, predictors, offsets and group terms."""
+"""Regression inputs: an outcome, and a formula for each of the model's predictors."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,160 +7,157 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import FormulaError, ModelError, suggest
-from bayeszoo.formulas.design import Design, build_design
+from bayeszoo.errors import ModelError, suggest
 from bayeszoo.formulas.evaluation import Evaluator
 from bayeszoo.formulas.expressions import FACTOR_FUNCTIONS
-from bayeszoo.formulas.formula import Formula, parse_formula
+from bayeszoo.formulas.formula import Formula
 from bayeszoo.priors.book import PriorBook
 from bayeszoo.problems import responses
 from bayeszoo.problems.catalog import Model
+from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import NewRows, Problem, Request
-from bayeszoo.problems.regression.default_priors import (
-    Coded,
-    RegressionPriors,
-    regression_priors,
-    usual_values,
-)
-from bayeszoo.problems.regression.group_tuning import tune_groups, unwidened
-from bayeszoo.problems.regression.groups import (
-    Grouping,
-    fresh_positions,
-    group_data,
-    group_outputs,
-    grouping,
-    unseen_cautions,
-)
+from bayeszoo.problems.regression.default_priors import regression_priors
+from bayeszoo.problems.regression.estimability import Aliases, aliases_in
+from bayeszoo.problems.regression.predictors import MAIN, Predictor, formulas_of, predictor_on
 from bayeszoo.problems.regression.separation import separation_cautions
+from bayeszoo.problems.regression.stacking import (
+    group_outputs,
+    stacked,
+    unseen_cautions,
+    unseen_positions,
+    varying_terms,
+)
+from bayeszoo.problems.responses import Response
 from bayeszoo.problems.selection import Selection, named_columns, select
-from bayeszoo.stan.declarations import declared
-from bayeszoo.support.arrays import Array, Floats
+from bayeszoo.problems.shapes import frame_of
 
 
 def options(model: Model) -> tuple[str, ...]:
-    return ("weights", *responses.OPTIONS.get(_kind(model), ()))
+    others = [*model.declaration.get("predictors", {}), *model.declaration.keys() & {"defaults"}]
+    return ("weights", *responses.OPTIONS.get(_kind(model), ()), *others)
 
 
 def columns(model: Model, frame: pd.DataFrame, request: Request) -> list[str]:
-    formula = formula_of(frame, request)
-    return [*formula.columns(), *named_columns(request.options, "trials", "weights")]
-
-
-def formula_of(frame: pd.DataFrame, request: Request) -> Formula:
-    reserved = named_columns(request.options, "trials", "weights")
-    formula = parse_formula(request.formula, [c for c in frame.columns if c not in reserved])
-    if formula.response is None:
-        raise FormulaError(f"The formula {request.formula!r} needs an outcome on the left of ~.")
-    return formula
+    used = _columns(formulas_of(model, frame.columns, request), with_response=True)
+    return [*used, *named_columns(request.options, "trials", "weights")]
 
 
 def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
-    formula, kind = formula_of(frame, request), _kind(model)
-    assert formula.response is not None
-    _require_support(model, formula)
-    chosen = _select(frame, formula, kind, request.options, with_response=True)
+    if "defaults" in request.options:
+        model = model.with_defaults(request.options["defaults"])
+    formulas, kind = formulas_of(model, frame.columns, request), _kind(model)
+    outcome = formulas[MAIN].response
+    assert outcome is not None
+    chosen = _select(frame, formulas, kind, request.options, with_response=True)
     rows = Evaluator(chosen.distinct, chosen.weight, {})
-    response = responses.READERS[kind](formula.response, rows, request.options)
-    offsets, design = _offsets(formula, rows), _design(model, formula, rows)
-    groups = [grouping(term, rows) for term in formula.groups]
-    coded = Coded(kind, response, design, groups, offsets, chosen.weight)
+    response = responses.READERS[kind](outcome, rows, request.options)
     book = PriorBook(request.priors)
-    priors = regression_priors(model, coded, book)
-    coded = replace(coded, design=priors.coefficients.design)
-    constants, stan_rows = _stan_data(coded)
-    cautions = chosen.cautions + priors.coefficients.cautions
+    predictors = [
+        predictor_on(model, name, formula, rows, response.categories)
+        for name, formula in formulas.items()
+    ]
+    priors = regression_priors(model, response, predictors, chosen.weight, book)
+    predictors, groups = priors.predictors, varying_terms(predictors)
+    constants, stan_rows = stacked(model, predictors)
+    cautions = chosen.cautions + priors.cautions
     if kind == "binary":
-        cautions += separation_cautions(formula.fixed, coded.design, rows, **response.rows)
-    problem = Problem(
+        fixed, design = formulas[MAIN].fixed, predictors[0].design
+        cautions += separation_cautions(fixed, design, rows, **response.rows)
+    return Problem(
         model,
         request,
-        constants | priors.constants | unwidened(constants["P"], constants["Q"]),
-        stan_rows,
+        constants | response.constants | priors.constants,
+        {"weight": chosen.weight, **stan_rows, **response.rows},
         priors.outputs + group_outputs(groups),
-        chosen.observations(formula.response.name, response.values, continuous=kind == "real"),
+        chosen.observations(outcome.name, response.values, continuous=kind == "real"),
         chosen.frame,
         book.described,
         book.improper,
         book.unused(),
         notes=[response.note] if response.note else [],
         cautions=cautions,
-        encoding=_encoding(frame, formula, rows, coded, priors),
+        coding=RegressionCoding(
+            header=[str(name) for name in frame.columns],
+            columns=_columns(formulas, with_response=False),
+            state=rows.state | {"fitted": True},
+            choices=response.choices,
+            predictors=[predictor.coding() for predictor in predictors],
+        ),
         categories=response.categories,
         parameter_count=None if groups else sum(len(one.labels) for one in priors.outputs),
-        one_mode=_has_one_mode(model, coded, priors),
+        one_mode=bool(model.declaration.get("one_mode", groups)) and not priors.heavy_tailed,
         light_tails=not groups,
-        entangled=len(groups) > 1,
-        usual=usual_values(model, priors, stan_rows["Z"]),
+        usual=priors.usual,
+        unscaled=priors.unscaled,
     )
-    return tune_groups(problem, priors.slope_scale) if groups else problem
-
-
-def _encoding(
-    frame: pd.DataFrame, formula: Formula, rows: Evaluator, coded: Coded, priors: RegressionPriors
-) -> dict[str, Any]:
-    """What it takes to code other rows as these were."""
-    return {
-        "header": [str(name) for name in frame.columns],
-        "state": rows.state | {"fitted": True},
-        "columns": coded.design.names,
-        "terms": coded.design.terms,
-        "groups": [group.levels for group in coded.groups],
-        # What sensitivity() widens. Models that are compared usually share the rest.
-        "tested": {
-            "theta_prior": priors.coefficients.slopes,
-            "spread_prior": list(range(sum(group.width for group in coded.groups))),
-        },
-        "choices": coded.response.choices,
-        "predictors": formula.columns(with_response=False),
-    }
-
-
-def _has_one_mode(model: Model, coded: Coded, priors: RegressionPriors) -> bool:
-    # Heavy-tailed priors that conflict with the data can give a second mode.
-    if any(prior.family.heavy_tailed for prior in priors.coefficients.priors):
-        return False
-    return bool(model.declaration.get("one_mode", coded.groups))
 
 
 def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
-    encoding, kind = problem.encoding, _kind(problem.model)
-    formula = formula_of(pd.DataFrame(columns=encoding["header"]), problem.request)
-    asked = problem.request.options
-    wanted = ("trials", "weights") if scored else ("trials",)
-    given = {key: asked[key] for key in wanted if key in asked and asked[key] in frame}
-    chosen = _select(frame, formula, kind, given, with_response=scored)
-    rows = Evaluator(chosen.distinct, chosen.weight, encoding["state"])
-    outcome = formula.response if scored else None
-    response = responses.READERS[kind](outcome, rows, given | encoding["choices"])
-    design = _design(problem.model, formula, rows).only(encoding["columns"])
-    known = encoding["groups"]
-    groups = [
-        grouping(term, rows, levels) for term, levels in zip(formula.groups, known, strict=True)
-    ]
-    coded = Coded(kind, response, design, groups, _offsets(formula, rows), chosen.weight)
-    constants, stan_rows = _stan_data(coded)
-    fresh = fresh_positions(groups, known)
-    constants |= _guess_with_new_groups(problem.constants, groups, known, fresh)
+    chosen, response, full = _coded(problem, frame, scored)
+    known = coding_of(problem).predictors
+    predictors = [one.only(kept.coefficients) for one, kept in zip(full, known, strict=True)]
+    constants, stan_rows = stacked(problem.model, predictors)
+    groups = varying_terms(predictors)
     other = replace(
         problem,
-        constants=problem.constants | constants,
-        rows=stan_rows,
+        constants=problem.constants | constants | response.constants,
+        rows={"weight": chosen.weight, **stan_rows, **response.rows},
         observations=chosen.observations("", response.values),
-        cautions=chosen.cautions + unseen_cautions(groups, known),
+        cautions=chosen.cautions + unseen_cautions(groups),
     )
-    return NewRows(other, [problem.constants["U"] - position for position in fresh])
+    if unseen := unseen_positions(groups):
+        first = problem.prior().layout["z"].start
+        unseen = [first + position for position in unseen]
+    if all(one.design is whole.design for one, whole in zip(predictors, full, strict=True)):
+        return NewRows(other, unseen)
+    pairs = zip(aliases_of(problem), full, strict=True)
+    estimable = np.all([aliases.estimable(one.design.matrix) for aliases, one in pairs], axis=0)
+    return NewRows(other, unseen, estimable)
 
 
-def _guess_with_new_groups(
-    fitted: Mapping[str, Any], groups: list[Grouping], known: list[Any], fresh: list[int]
-) -> dict[str, Floats]:
-    """The fitted coordinates, with no information for the groups that are new."""
-    blanks = fresh_positions(groups, known, power=2)
-    return {
-        "information": np.insert(fitted["information"], blanks, 0),
-        "pull": np.insert(fitted["pull"], fresh, 0),
-        "coupling": np.insert(fitted["coupling"], fresh, 0, axis=0),
-    }
+def coding_of(problem: Problem) -> RegressionCoding:
+    """How a regression's rows are coded. Any other problem is refused."""
+    if not isinstance(problem.coding, RegressionCoding):
+        raise ModelError(f"This needs a regression, and {problem.model.name} is not one.")
+    return problem.coding
+
+
+def fitted_formulas(problem: Problem) -> dict[str, Formula]:
+    """The formula of each of a regression's predictors, the main one first."""
+    return formulas_of(problem.model, problem.coding.header, problem.request)
+
+
+def predictors_of(problem: Problem) -> list[Predictor]:
+    """A regression's predictors on its distinct rows, with the columns that were dropped."""
+    return _coded(problem, frame_of(problem), scored=True)[2]
+
+
+def aliases_of(problem: Problem) -> list[Aliases]:
+    """For each predictor, what its design cannot estimate."""
+    ordered = _kind(problem.model) == "ordered"
+    return [
+        aliases_in(full.design, kept.coefficients, cutpoints=ordered and full.name == MAIN)
+        for full, kept in zip(predictors_of(problem), coding_of(problem).predictors, strict=True)
+    ]
+
+
+def _coded(
+    problem: Problem, frame: pd.DataFrame, scored: bool
+) -> tuple[Selection, Response, list[Predictor]]:
+    """Rows coded with the levels and bases that the fit learnt."""
+    coding, kind, asked = coding_of(problem), _kind(problem.model), problem.request.options
+    formulas = fitted_formulas(problem)
+    wanted = ("trials", "weights") if scored else ("trials",)
+    given = {key: asked[key] for key in wanted if key in asked and asked[key] in frame}
+    chosen = _select(frame, formulas, kind, given, with_response=scored)
+    rows = Evaluator(chosen.distinct, chosen.weight, coding.state)
+    outcome = formulas[MAIN].response if scored else None
+    response = responses.READERS[kind](outcome, rows, given | coding.choices)
+    predictors = [
+        predictor_on(problem.model, one.name, formulas[one.name], rows, response.categories, one)
+        for one in coding.predictors
+    ]
+    return chosen, response, predictors
 
 
 def _kind(model: Model) -> str:
@@ -172,40 +169,26 @@ def _kind(model: Model) -> str:
     return str(kind)
 
 
-def _require_support(model: Model, formula: Formula) -> None:
-    takes = {variable.name for variable in declared(model.source, "data")}
-    if formula.groups and "member" not in takes:
-        raise FormulaError(f"The {model.name} model has no group terms. Use the group as a factor.")
-    if formula.offsets and "offsets" not in takes:
-        raise FormulaError(f"The {model.name} model takes no offset. Remove it.")
+def _columns(formulas: Mapping[str, Formula], with_response: bool) -> list[str]:
+    names = (name for formula in formulas.values() for name in formula.columns(with_response))
+    return list(dict.fromkeys(names))
 
 
 def _select(
-    frame: pd.DataFrame, formula: Formula, kind: str, given: Mapping[str, Any], with_response: bool
+    frame: pd.DataFrame,
+    formulas: Mapping[str, Formula],
+    kind: str,
+    given: Mapping[str, Any],
+    with_response: bool,
 ) -> Selection:
-    factors = [part for part in formula.predictors if part.function in FACTOR_FUNCTIONS]
-    if kind in ("category", "ordered") and formula.response:
-        factors.append(formula.response)
-    as_levels = {part.name for part in factors + formula.groupers}
-    names = dict.fromkeys([*formula.columns(with_response), *named_columns(given, "trials")])
-    return select(frame, names, next(iter(named_columns(given, "weights")), None), as_levels)
-
-
-def _offsets(formula: Formula, rows: Evaluator) -> Floats:
-    return sum(map(rows.column_of_numbers, formula.offsets), np.zeros(len(rows.weight)))
-
-
-def _design(model: Model, formula: Formula, rows: Evaluator) -> Design:
-    settings = model.declaration.get("coefficients", {})
-    if _kind(model) != "ordered":
-        return build_design(formula.fixed, rows, settings.get("coding", "treatment"))
-    # The cutpoints are the intercepts.
-    design = build_design(replace(formula.fixed, intercept=True), rows)
-    return design.only(design.names[1:])
-
-
-def _stan_data(coded: Coded) -> tuple[dict[str, Any], dict[str, Array]]:
-    design, response = coded.design, coded.response
-    constants, rows = group_data(coded.groups, *design.matrix.shape)
-    rows |= {"weight": coded.weight, "X": design.matrix, "offsets": coded.offsets, **response.rows}
-    return constants | response.constants | {"P": len(design.names)}, rows
+    factors = [
+        part
+        for formula in formulas.values()
+        for part in formula.predictors
+        if part.function in FACTOR_FUNCTIONS or part in formula.groupers
+    ]
+    if kind in ("category", "ordered") and (outcome := formulas[MAIN].response):
+        factors.append(outcome)
+    names = dict.fromkeys([*_columns(formulas, with_response), *named_columns(given, "trials")])
+    weights = next(iter(named_columns(given, "weights")), None)
+    return select(frame, names, weights, {part.name for part in factors})

@@ -18,12 +18,19 @@ def separation_cautions(
         return ["The outcome never varies, so the prior decides how extreme the estimates are."]
     hits, misses = design.matrix[hit], design.matrix[missed]
     apart = (hits.min(axis=0) >= misses.max(axis=0)) | (hits.max(axis=0) <= misses.min(axis=0))
-    varies = np.ptp(design.matrix, axis=0) > 0
+    # The steps of a monotonic term are tied to each other, so one alone cannot run away.
+    free = [not term.startswith("mo(") for term in design.terms]
+    varies = (np.ptp(design.matrix, axis=0) > 0) & np.array(free, dtype=bool)
     names = [name for name, found in zip(design.names, apart & varies, strict=True) if found]
     for part, *others in terms.terms:
         factor = rows.variable(part)
         # The baseline level has no column of its own.
-        if not others and isinstance(factor, Factor) and len(factor.levels) > 2:
+        if (
+            not others
+            and part.function != "mo"
+            and isinstance(factor, Factor)
+            and len(factor.levels) > 2
+        ):
             baseline = factor.codes == 0
             if not (hit[baseline].any() and missed[baseline].any()):
                 names.append(f"{part.name}[{factor.levels[0]}]")

@@ -1,34 +1,37 @@
-// The predictors of a regression.
+// The data that a formula and its priors give every regression.
+#include rows.stan
+
+// The design matrix, with its intercept column.
 int<lower=0> P;
 matrix[N, P] X;
-vector[N] offsets;
 
-// The coefficients are basis * theta (but see `widening`), and the elements of theta have
-// independent priors. Under stated priors the basis is the identity. The default basis centres and
-// whitens X, which gives a g-prior.
-matrix[P, P] basis;
-matrix[P, 8] theta_prior;
+// The coefficients are beta = basis * theta, where the elements of theta have independent priors.
+// Under stated priors the basis is the identity. The default basis centres and whitens X, so that
+// standard normal priors on theta are a g-prior on beta.
+int<lower=0> B;
+matrix[B, B] basis;
+matrix[B, 8] theta_prior;
 
-// Group terms such as (1 + x | g). All these sizes are zero without them.
-int<lower=0> G;              // terms
-array[G] int levels;         // groups in each term
-array[G] int width;          // varying coefficients in each term
-int<lower=0> Q;              // sum(width)
-int<lower=0> U;              // group effects: the sum of levels times width
-matrix[N, Q] Z;              // what each varying coefficient multiplies
-array[N, Q] int member;      // which effect that is, for this row
-matrix[Q, 8] spread_prior;
-matrix[Q, Q] recentre;       // from effects at the mean of Z to effects at zero
-int<lower=0> R;              // correlations
+// Monotonic terms such as mo(x), each with its first and last coefficient.
+int<lower=0> M;
+array[M, 2] int steps;
+
+// Group terms such as (1 + x | g). A spline s(x) is one too, with an effect for each basis function.
+int<lower=0> G;
+array[G] int levels;              // groups in each term
+array[G] int width;               // varying coefficients in each term
+int<lower=0> Q;                   // standard deviations: sum(width)
+matrix[Q, 8] group_sd_prior;
+matrix[Q, Q] recentre;            // from effects at the mean of the predictors to effects at zero
+int<lower=0> R;                   // correlations
 array[R, 2] int pair;
-matrix[R, 8] partial_prior;
+matrix[R, 8] partial_cor_prior;
+int<lower=0> U;                   // effects: the sum of levels times width
+int<lower=0> S;                   // effects that enter each row
+array[N, S] int member;           // which effects those are
+matrix[N, S] Z;                   // and what each multiplies
 
-// A quadratic guess at each group's likelihood. It changes the coordinates, never the posterior.
-int<lower=0> H;              // the sum of levels times width squared
-vector[H] information;
-vector[U] pull;
-matrix[U, P] coupling;
-// Likewise, how the variance of each element of theta about `pivot` grows with the squared spreads.
-matrix[P, Q] widening;
-vector[Q] usual_spread;
-vector[P] pivot;
+// Where a model has several linear predictors.
+int<lower=1> D;
+array[D, 2] int span;             // the first and last column of X in each
+array[S] int owner;               // the predictor that each column of Z belongs to
