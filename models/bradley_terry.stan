@@ -3,8 +3,9 @@
 //   lead = ability[first] - ability[second] + home,  ability ~ normal(0, scale)
 functions {
 #include priors.stan
+#include matches/functions.stan
 
-  // The odds against each winner. One exp for each player is far cheaper than one for each match.
+  // exp(-lead), from the winner's side. An exp for each player is far cheaper than one a match.
   vector odds_against(vector ability, array[] int winner, array[] int loser, vector side,
                       vector home, int homes) {
     vector[rows(side)] odds = exp(ability)[loser] .* exp(-ability)[winner];
@@ -12,14 +13,15 @@ functions {
     return odds;
   }
 
-  // One over the probability of each result.
-  vector rarity(vector odds, vector tied, vector tie, int ties) {
-    vector[rows(tied)] result = 1 + odds;
+  // For each match, minus categorical_logit_lpmf(win or tie | [lead / 2, log(tie), -lead / 2]').
+  // Without ties, that is minus bernoulli_logit_lpmf(1 | lead).
+  vector negative_log_lik(vector tied, vector odds, vector tie, int ties) {
+    vector[rows(tied)] inverse_probability = 1 + odds;
     if (ties) {
-      vector[rows(tied)] drawn = tie[1] * sqrt(odds);
-      result = (result + drawn) ./ (1 - tied + tied .* drawn);
+      vector[rows(tied)] odds_of_tie = tie[1] * sqrt(odds);
+      inverse_probability = (inverse_probability + odds_of_tie) ./ (1 - tied + tied .* odds_of_tie);
     }
-    return result;
+    return log(inverse_probability);
   }
 }
 data {
@@ -41,30 +43,24 @@ data {
   matrix[ties, 8] tie_prior;
 }
 parameters {
-  vector<lower=scale_prior[:, 5], upper=scale_prior[:, 6]>[1 - scale_known] scale;
-  vector<lower=home_prior[:, 5], upper=home_prior[:, 6]>[homes] home;
-  vector<lower=tie_prior[:, 5], upper=tie_prior[:, 6]>[ties] tie;
-  vector[P] raw;
+  vector<lower=lower_bounds(scale_prior), upper=upper_bounds(scale_prior)>[1 - scale_known] scale;
+  vector<lower=lower_bounds(home_prior), upper=upper_bounds(home_prior)>[homes] home;
+  vector<lower=lower_bounds(tie_prior), upper=upper_bounds(tie_prior)>[ties] tie;
+  vector[P] raw;  // the abilities, standardised
 }
 transformed parameters {
-  // Each raw value is in units of its ability's rough posterior sd: non-centred for a newcomer,
-  // centred for a veteran. The one direction that moves all abilities alike, which the matches
-  // cannot see, is taken out and put back as `level`, which is standard normal.
-  real spread = sum(scale) + sum(scale_constant);
-  vector[P] precision = information + inv_square(spread);
-  vector[P] relative = raw ./ sqrt(precision);
-  relative -= mean(relative);
-  real level = dot_product(raw, sqrt(precision)) / sqrt(sum(precision));
-  vector[P] ability = relative + (1 - sum_to_zero) * level * spread / sqrt(P);
+  real spread = sum(scale) + sum(scale_constant);  // the scale, whether estimated or known
+  vector[P] ability = unstandardise(raw, spread, information, sum_to_zero);
 }
 model {
-  target += normal_lpdf(relative | 0, spread) - 0.5 * square(level);
-  target += log(spread) + 0.5 * (log(mean(precision)) - sum(log(precision)));  // the Jacobian
-  target += priors_lpdf(scale | scale_prior) + priors_lpdf(home | home_prior);
+  target += unstandardise_log_jacobian(raw, spread, information, sum_to_zero);
+  target += normal_lpdf(ability | 0, spread);
+  target += priors_lpdf(scale | scale_prior);
+  target += priors_lpdf(home | home_prior);
   target += priors_lpdf(tie | tie_prior);
   if (!prior_only) {
-    vector[N] odds = odds_against(relative, winner, loser, side, home, homes);
-    target += -dot_product(weight, log(rarity(odds, tied, tie, ties)));
+    vector[N] odds = odds_against(ability, winner, loser, side, home, homes);
+    target += -dot_product(weight, negative_log_lik(tied, odds, tie, ties));
   }
 }
 generated quantities {
@@ -72,15 +68,15 @@ generated quantities {
   matrix[predictive * N, 2 + ties] y_mean;  // the first-named player wins, (ties,) loses
   vector[simulate * N] y_rep;
   if (pointwise || predictive) {
-    vector[N] odds = odds_against(relative, winner, loser, side, home, homes);
-    if (pointwise) log_lik = -log(rarity(odds, tied, tie, ties));
+    vector[N] odds = odds_against(ability, winner, loser, side, home, homes);
+    if (pointwise) log_lik = -negative_log_lik(tied, odds, tie, ties);
     if (predictive) {
       vector[N] against_first = exp(side .* log(odds));
       vector[N] never = rep_vector(0, N);
       vector[N] always = rep_vector(1, N);
-      y_mean[:, 1] = 1 ./ rarity(against_first, never, tie, ties);
-      if (ties) y_mean[:, 2] = 1 ./ rarity(odds, always, tie, ties);
-      y_mean[:, 2 + ties] = 1 ./ rarity(1 ./ against_first, never, tie, ties);
+      y_mean[:, 1] = exp(-negative_log_lik(never, against_first, tie, ties));
+      if (ties) y_mean[:, 2] = exp(-negative_log_lik(always, odds, tie, ties));
+      y_mean[:, 2 + ties] = exp(-negative_log_lik(never, 1 ./ against_first, tie, ties));
     }
     if (simulate) for (n in 1:N) y_rep[n] = categorical_rng(y_mean[n]' / sum(y_mean[n]));
   }

@@ -7,14 +7,14 @@ data {
   matrix<lower=0>[G, K] p_concentration;
 }
 transformed data {
-  array[N] int cell;
+  array[N] int cell;  // each row's place in log_p
   for (n in 1:N) cell[n] = (group[n] - 1) * K + y[n];
 }
 parameters {
   array[G] simplex[K] p;
 }
 transformed parameters {
-  vector[G * K] log_p;
+  vector[G * K] log_p;  // log_p[cell[n]] is categorical_lpmf(y[n] | p[group[n]])
   for (g in 1:G) log_p[(g - 1) * K + 1:g * K] = log(p[g]);
 }
 model {

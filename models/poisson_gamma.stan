@@ -1,9 +1,10 @@
-// The rate of events.
+// A rate of events for each group. By default its prior is a gamma.
 //   y ~ poisson(rate * exp(offset))
 functions {
 #include priors.stan
 
-  vector row_log_lik(vector log_mean, vector y) {
+  // poisson_log_lpmf(y[n] | log_mean[n]) for each row n
+  vector row_log_lik(vector y, vector log_mean) {
     return y .* log_mean - exp(log_mean) - lgamma(y + 1);
   }
 }
@@ -14,15 +15,17 @@ data {
   matrix[G, 8] rate_prior;
 }
 parameters {
-  vector<lower=rate_prior[:, 5], upper=rate_prior[:, 6]>[G] rate;
+  vector<lower=lower_bounds(rate_prior), upper=upper_bounds(rate_prior)>[G] rate;
 }
 model {
   target += priors_lpdf(rate | rate_prior);
-  if (!prior_only) target += dot_product(weight, row_log_lik(log(rate[group]) + offsets, y));
+  if (!prior_only) target += dot_product(weight, row_log_lik(y, log(rate[group]) + offsets));
 }
 generated quantities {
-#include sample/outputs.stan
-  if (pointwise) log_lik = row_log_lik(log(rate[group]) + offsets, y);
+  vector[pointwise * N] log_lik;
+  vector[predictive * N] y_mean;
+  vector[simulate * N] y_rep;
+  if (pointwise) log_lik = row_log_lik(y, log(rate[group]) + offsets);
   if (predictive) y_mean = rate[group] .* exp(offsets);
   if (simulate) y_rep = to_vector(poisson_rng(fmin(y_mean, 1e9)));
 }

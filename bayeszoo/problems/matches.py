@@ -69,7 +69,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     book = PriorBook(_with_scale_key(request.priors))
     used = {"scale": True, "home": home, "tie": ties}
     parameters = [
-        scalar(name, entry, [], book, {})
+        scalar(name, entry, [], book, [{}])
         if used[name]
         else Parameter({f"{name}_prior": encode_priors([])}, None, 0)
         for name, entry in model.declaration["priors"].items()

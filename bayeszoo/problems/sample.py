@@ -1,6 +1,5 @@
 """One-sample inputs: an outcome, and perhaps a column that splits it into independent groups."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -18,13 +17,13 @@ from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.coding import Coding
 from bayeszoo.problems.problem import NewRows, Problem, Request
 from bayeszoo.problems.responses import Response
+from bayeszoo.problems.sample_scales import scales_by_group
 from bayeszoo.problems.selection import Selection, named_columns, select
 from bayeszoo.reading.cells import place
 from bayeszoo.stan.declarations import declared
-from bayeszoo.support.arrays import Array, Floats
+from bayeszoo.support.arrays import Array
 
 MOST_GROUPS = 1000
-_MOST_OFFSET = 300
 
 
 def _positive(outcome: Expression | None, rows: Evaluator, options: Mapping[str, Any]) -> Response:
@@ -61,7 +60,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     rows = Evaluator(chosen.distinct, chosen.weight, {})
     response = _READERS[kind](formula.response, rows, request.options)
     stan_rows, groups = _stan_rows(formula, rows, response)
-    book, scales = PriorBook(request.priors), _scales(kind, stan_rows)
+    book, scales = PriorBook(request.priors), scales_by_group(kind, stan_rows, max(1, len(groups)))
     parameters = [
         sample_priors.simplex(name, entry, groups, response.categories, book)
         if entry.get("support") == "simplex"
@@ -94,7 +93,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         parameter_count=sum(one.count for one in parameters),
         one_mode=model.declaration.get("one_mode", False) and not heavy,
         light_tails=True,
-        usual=_usual_values(model, scales),
+        usual=_usual_values(model, scales, constants),
     )
 
 
@@ -199,32 +198,12 @@ def _stan_rows(
     return stan_rows, factor.levels
 
 
-def _scales(kind: str, rows: Mapping[str, Array]) -> dict[str, float]:
-    """What a default prior's braces may hold, over all groups. NaN where the data cannot say."""
-    y, weight = rows["y"], rows["weight"]
-    if kind == "count":
-        if np.abs(rows["offsets"]).max() > _MOST_OFFSET:
-            raise DataError("The offset is too large to be a log. Write offset(log(exposure)).")
-        # Half an event keeps the rate above zero.
-        mean = float((weight @ y + 0.5) / (weight @ np.exp(rows["offsets"])))
-        return {"mean": mean, "log_mean": math.log(mean), "half_inverse_mean": 0.5 / mean}
-    scales = _moments(y, weight)
-    if kind == "positive":
-        rate = scales["mean"] / scales["sd"] ** 2
-        matched = {"shape": rate * scales["mean"], "rate": rate}  # a gamma with these moments
-        scales |= matched | {f"log_{key}": math.log(value) for key, value in matched.items()}
-        scales |= {f"{key}_of_logs": value for key, value in _moments(np.log(y), weight).items()}
-    return scales
-
-
-def _moments(y: Floats, weight: Floats) -> dict[str, float]:
-    mean = float(np.average(y, weights=weight))
-    sd = math.sqrt(np.average((y - mean) ** 2, weights=weight))
-    sd = sd if sd > 1e-14 * abs(mean) else math.nan
-    return {"mean": mean, "sd": sd, "half_variance": sd**2 / 2}
-
-
-def _usual_values(model: Model, scales: Mapping[str, float]) -> dict[str, float]:
-    """Each parameter begins at the scale that its `start` names."""
-    entries = model.declaration.get("priors", {}).items()
-    return {name: scales[one["start"]] for name, one in entries if one.get("start") in scales}
+def _usual_values(
+    model: Model, scales: list[dict[str, float]], known: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Each parameter that is not a known constant begins at the scale that its `start` names."""
+    return {
+        name: [own[entry["start"]] for own in scales]
+        for name, entry in model.declaration.get("priors", {}).items()
+        if entry.get("start") in scales[0] and not known.get(f"{name}_known")
+    }

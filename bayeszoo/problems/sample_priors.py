@@ -13,6 +13,8 @@ from bayeszoo.priors.book import PriorBook, encode
 from bayeszoo.priors.distributions import Prior, read_call, read_prior, spell
 from bayeszoo.problems.problem import Output
 
+_MOST_DESCRIBED = 6
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -35,9 +37,9 @@ def scalar(
     entry: Mapping[str, Any],
     groups: list[str],
     book: PriorBook,
-    scales: Mapping[str, float],
+    scales: Sequence[Mapping[str, float]],
 ) -> Parameter:
-    """One number for each group. `groups` is empty for a single sample."""
+    """One number for each group, which has its own `scales`. `groups` is empty for one sample."""
     labels = element_names(name, groups)
     data: dict[str, Any] = {}
     known = _constants(name, entry, labels, book)
@@ -45,7 +47,10 @@ def scalar(
         data = {f"{name}_known": int(bool(known)), f"{name}_constant": np.array(known, dtype=float)}
     if known:
         return Parameter(data | {f"{name}_prior": encode([])}, None, 0)
-    priors, tied = zip(*(_prior(name, one, entry, book, scales) for one in labels), strict=True)
+    each = zip(labels, scales, strict=True)
+    priors, tied = zip(*(_prior(name, one, entry, book, own) for one, own in each), strict=True)
+    if len(labels) > _MOST_DESCRIBED:
+        _describe_together(name, labels, entry, book)
     data[f"{name}_prior"] = encode(priors)
     if "tied_to" in entry:
         data[f"{name}_tied"] = np.array(tied, dtype=float)
@@ -78,6 +83,8 @@ def _prior(
     """One element's prior, and whether its scale is a multiple of the parameter `tied_to`."""
     suffixes = ("", "^2") if entry.get("support") == "positive" else ("",)
     stated = book.text(*(key + suffix for key in (label, name) for suffix in suffixes))
+    if not stated and "{group_" in entry["default"]:
+        name = label
     key, text = stated or (name, _default(name, entry, scales))
     unit = entry.get("tied_to")
     tie = unit and re.fullmatch(rf"(.*,)(?:([^,*]+)\*)?\s*{re.escape(unit)}\s*\)\s*", str(text))
@@ -89,6 +96,18 @@ def _prior(
     book.record(key, prior, "" if stated else " (default)")
     book.described[key] = book.described[key].replace(")", f" * {unit})", 1)
     return prior, True
+
+
+def _describe_together(
+    name: str, labels: list[str], entry: Mapping[str, Any], book: PriorBook
+) -> None:
+    """One line in place of every group's own default."""
+    square = "^2" if entry.get("squared") else ""
+    keys = [x + square for x in labels if book.described.get(x + square, "").endswith("(default)")]
+    for key in keys:
+        del book.described[key]
+    if keys:
+        book.described[name + square] = re.sub("[{}]", "", entry["default"]) + " (default)"
 
 
 def _default(name: str, entry: Mapping[str, Any], scales: Mapping[str, float]) -> str:

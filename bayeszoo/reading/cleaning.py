@@ -52,15 +52,6 @@ def clean_column(series: pd.Series, *, wants_levels: bool = False) -> pd.Series:
         return factor(series, pd.Categorical(series).codes.astype(int), dtype.categories.tolist())
     if dtype.kind in "iu" and series.hasnans and (series.abs() >= 2**53).any():
         return _clean_text(series.astype(object), wants_levels)
-    if (
-        dtype.kind == "f"
-        and wants_levels
-        and (lost := (series.abs() >= 2**53) & (series < 1e25)).any()
-    ):
-        raise DataError(
-            f"{place(series, lost.to_numpy(bool, na_value=False))}, a code too long to have kept "
-            "its last digits as a number. Store the column as text."
-        )
     if dtype.kind in "biuf":
         return _clean_numbers(series)
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):

@@ -47,6 +47,11 @@ def as_factor(series: pd.Series) -> pd.Series:
     column = clean_column(series, wants_levels=True)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype == "str":
         return column
+    if column.dtype.kind == "f" and (lost := column.abs().between(2**53, 1e25).to_numpy()).any():
+        raise DataError(
+            f"{place(column, lost)}, a code too long to have kept its last digits as a number. "
+            "Store the column as text."
+        )
     values = pd.Categorical(column)
     return pd.Series(values.rename_categories(label), series.index, name=series.name)
 

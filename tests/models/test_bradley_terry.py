@@ -35,7 +35,7 @@ def test_log_density_matches_scipy_with_a_numerical_jacobian():
     by_name = dict(zip("abc", ability, strict=True))
     lead = (FEW.p.map(by_name) - FEW.q.map(by_name) + home).to_numpy()
     expected = np.log(chances(lead, tie)[range(5), (2 - 2 * FEW.y).astype(int)]).sum()
-    expected += stats.halfnorm.logpdf(scale) + stats.norm.logpdf(ability, 0, scale).sum()
+    expected += stats.expon.logpdf(scale) + stats.norm.logpdf(ability, 0, scale).sum()
     expected += stats.norm.logpdf(home) + stats.lognorm(1.5).logpdf(tie)
     assert engine.log_density(point)[0] == pytest.approx(expected + jacobian, abs=1e-7)
 
@@ -45,7 +45,7 @@ def test_log_density_matches_scipy_with_a_numerical_jacobian():
     [
         ({"ability": "normal(0, 1)"}, stats.randint(1, 2)),
         ({"sd": "lognormal(0, 0.5)"}, stats.lognorm(0.5)),
-        ({}, stats.halfnorm()),
+        ({}, stats.expon()),
     ],
 )
 def test_six_games_match_quadrature(priors, scale):

@@ -54,7 +54,7 @@ def solve(problem: Problem) -> ClosedForm | None:
 
 def _update(problem: Problem, location: Floats, scale: Floats) -> _Update:
     """`scale` is that of the prior on mu in units of sigma, and infinite for a flat prior."""
-    logged = problem.model.declaration["data"]["logged"]
+    logged = problem.model.declaration.get("data", {}).get("logged", 0)
     z = np.log(problem.rows["y"]) if logged else problem.rows["y"]
     count, worth, flat = totals(problem, 1.0), scale**-2.0, np.isinf(scale)
     if not (count + worth).all():
