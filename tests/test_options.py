@@ -109,6 +109,7 @@ def test_a_table_file_holds_what_was_asked_for(fit, saved):
     [
         ("--ratios --plot p.png", "forest", {"ratios": True}),
         ("--ratios --effects --plot forest=p.png", "forest", {"ratios": True}),
+        ("--ratios --plot posterior=p.png", "posterior", {"ratios": True}),
         ("--effects --plot p.png", "effect", {"x": None, "by": None}),
         ("--plot-x lwt --plot p.png", "effect", {"x": "lwt", "by": None}),
         ("--plot p.png", None, {}),

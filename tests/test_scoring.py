@@ -48,6 +48,8 @@ def test_equal_outcomes_in_another_order_of_rows_are_refused(second, renumbered,
     # Other labels, or another coding of a predictor, leave the rows where they were.
     same = data.set_axis(rng.permutation(60)).assign(a=data["a"].to_numpy() * 2)
     assert len(bz.compare(first, bz.fit("logistic", same, second, seed=1))) == 2
+    shuffled = data.assign(a=rng.permutation(data["a"]))
+    assert len(bz.compare(first, bz.fit("logistic", shuffled, second, seed=1))) == 2
 
 
 def test_arviz_gets_every_variable_and_new_outcomes(tmp_path):

@@ -46,7 +46,8 @@ def write_files(result: Any, arguments: Namespace) -> None:
     for kind, path, options in _plots(given):
         answer.main.plot(kind, path=path, **options)
     if given.get("report"):
-        from bayeszoo.reports import contents, write_page
+        from bayeszoo.reports import write_page
+        from bayeszoo.reports.contents import contents
 
         title, (*parts, provenance) = contents(answer.main)
         write_page(title, [*parts, *extra_sections(answer), provenance], given["report"])
@@ -72,8 +73,8 @@ def _named(items: list[str] | None) -> list[tuple[str | None, str]]:
 def _plots(given: dict[str, Any]) -> list[tuple[str | None, str, dict[str, Any]]]:
     """Each plot's kind, path and options."""
     wanted = list(dict.fromkeys(kind for option, kind in _PLOTS.items() if given.get(option)))
-    options = {
-        "forest": {"ratios": True} if given.get("ratios") else {},
+    options: dict[str, dict[str, Any]] = {
+        **{kind: {"ratios": True} for kind in ("forest", "posterior") if given.get("ratios")},
         "effect": {"x": given.get("plot_x") or given.get("contrasts"), "by": given.get("plot_by")},
     }
     plots = []

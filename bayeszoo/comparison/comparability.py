@@ -1,6 +1,7 @@
 """Making sure that the models in a comparison describe the same observations."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
@@ -68,6 +69,7 @@ def require_priors_used(problems: Sequence[Problem]) -> None:
 def require_same_observations(fits: Mapping[str, Fit]) -> list[str]:
     """Refuse fits of different data. Returns a note if that could not be checked."""
     require_same_problems({name: fit.problem for name, fit in fits.items()})
+    _require_same_order(fits)
     sizes = {name: _log_lik_size(fit) for name, fit in fits.items()}
     if len(set(sizes.values()) - {None}) > 1:
         counts = listing(f"{name}: {size}" for name, size in sizes.items() if size)
@@ -82,8 +84,11 @@ def require_same_problems(problems: Mapping[str, Problem]) -> None:
     for name, seen in known[1:]:
         if reason := _difference(known[0][1], seen):
             raise DataError(f'"{known[0][0]}" and "{name}" cannot be compared: {reason}')
-    # Equal outcomes in a different order of rows would pair the wrong rows' LOO scores.
-    hashed = {name: _hashed(one.frame) for name, one in problems.items() if one.frame is not None}
+
+
+def _require_same_order(fits: Mapping[str, Fit]) -> None:
+    """Equal outcomes in another order of rows would pair the wrong rows' LOO scores."""
+    hashed = {name: _hashed(fit) for name, fit in fits.items()}
     for first, second in combinations(hashed, 2):
         if sign := _reordered(hashed[first], hashed[second]):
             raise DataError(
@@ -93,25 +98,35 @@ def require_same_problems(problems: Mapping[str, Problem]) -> None:
             )
 
 
-def _hashed(frame: pd.DataFrame) -> dict[str, Array]:
-    columns = {f"the column {name}": frame[name] for name in frame} | {
-        _INDEX: frame.index.to_series()
-    }
-    return {
-        name: pd.util.hash_pandas_object(column, index=False).to_numpy()
-        for name, column in columns.items()
-    }
+def _hashed(fit: Fit) -> dict[str, Array]:
+    """A hash of each value in the fitted rows, by column. Unused columns show the order too."""
+    used, seen = fit.problem.frame, fit.problem.observations
+    if used is None or seen is None:
+        return {}
+    columns = dict(used.items())
+    if fit.given is not None and len(fit.given) == seen.given and len(used) == len(seen.kept):
+        columns = dict(fit.given.iloc[seen.kept].items()) | columns
+    named = {f"the column {name}": column for name, column in columns.items()}
+    hashes = {}
+    for name, column in (named | {_INDEX: used.index.to_series()}).items():
+        with suppress(TypeError):  # a column of lists
+            hashes[name] = pd.util.hash_pandas_object(column, index=False).to_numpy()
+    return hashes
 
 
 def _reordered(first: dict[str, Array], second: dict[str, Array]) -> str | None:
-    """A column that holds the same values in another order, if there is one."""
-    shared = [name for name in first if name in second]
-    for name in shared:
-        # Row labels may only have been renumbered. They count if the rows moved with them.
-        parts = shared if name == _INDEX else [name]
-        one, other = (np.sum([side[part] for part in parts], axis=0) for side in (first, second))
-        if not np.array_equal(one, other) and np.array_equal(np.sort(one), np.sort(other)):
-            return name
+    """A column that shows whole rows to have moved. One that was shuffled alone does not."""
+
+    def same_rows(names: list[str]) -> bool:
+        one, other = (np.sum([side[name] for name in names], axis=0) for side in (first, second))
+        return np.array_equal(np.sort(one), np.sort(other))
+
+    shared = [name for name in first if name in second and same_rows([name])]
+    # Row labels may only have been renumbered, so the columns are tried without them first.
+    for names in ([name for name in shared if name != _INDEX], shared):
+        moved = [name for name in names if not np.array_equal(first[name], second[name])]
+        if moved and same_rows(names):
+            return moved[0]
     return None
 
 

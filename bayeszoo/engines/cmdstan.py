@@ -4,12 +4,15 @@ cmdstanpy builds the executable. It is then called directly, because cmdstanpy e
 a call and reports draws only on the constrained scale.
 """
 
+import ctypes
 import re
+import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -20,6 +23,7 @@ from bayeszoo.engines import cmdstan_sources as sources
 from bayeszoo.engines import toolchain
 from bayeszoo.engines.cmdstan_transforms import Transforms
 from bayeszoo.engines.protocol import DATA_SEED, SAMPLER_STATS, Chains, Nuts, StanData, Variables
+from bayeszoo.engines.random_data import drawn_once
 from bayeszoo.errors import DataError, EngineError, ModelError
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.progress import counter
@@ -29,6 +33,7 @@ Process: TypeAlias = subprocess.Popen[bytes]
 
 _STAT_TYPES = {"tree_depth": int, "n_steps": int, "diverging": bool}
 _SHORTEST_METRIC_WARMUP = 150
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 class CmdStanEngine:
@@ -37,6 +42,7 @@ class CmdStanEngine:
     name = "cmdstan"
 
     def __init__(self, source: str, data: StanData) -> None:
+        source, data = drawn_once(source, data)
         try:
             self._executable = toolchain.compiled(sources.for_cmdstan(source))
         except ModelError:
@@ -202,6 +208,7 @@ class CmdStanEngine:
                         stdin=subprocess.DEVNULL,
                         stdout=log,
                         stderr=log,
+                        preexec_fn=_ending_with_parent() if method[0] == "sample" else None,
                     )
                 processes.append(cleanup.enter_context(process))
                 cleanup.callback(process.kill)
@@ -209,6 +216,13 @@ class CmdStanEngine:
         if crashed := [code for code in codes if not 0 <= code < 256]:
             raise EngineError(f"CmdStan was stopped (code {crashed[0]}). Is there enough memory?")
         return codes
+
+
+def _ending_with_parent() -> Callable[[], object] | None:
+    """What a new process calls so as to die with this one. Only Linux offers it."""
+    if sys.platform != "linux":
+        return None
+    return partial(ctypes.CDLL(None).prctl, _SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL))
 
 
 def _sampler_arguments(settings: Nuts, dim: int, folder: Path) -> list[str]:

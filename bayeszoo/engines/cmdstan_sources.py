@@ -42,8 +42,7 @@ def transforms_only(source: str) -> str:
     for statement in reversed(prepared):
         mentioned = names_in(statement.tokens)
         may_set = {one.name for one in declarations(statement)} or mentioned & variables
-        # Dropping a random draw would change every later one.
-        if may_set & needed or any(name.endswith("_rng") for name in mentioned):
+        if may_set & needed:
             needed |= mentioned
         else:
             unused.append(statement)

@@ -12,7 +12,7 @@ StanData: TypeAlias = Mapping[str, Any]
 # Each variable's values, shaped (points, *declared shape). Variables of size zero are left out.
 Variables: TypeAlias = dict[str, Floats]
 
-# Every build of a program, on either engine, draws any random transformed data from this seed.
+# Every build of a program draws any random transformed data from this seed.
 DATA_SEED = 1
 
 # Stan's sampler columns under the names ArviZ expects.

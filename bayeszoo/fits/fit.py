@@ -40,6 +40,8 @@ class Fit(Result):
 
     def __init__(self, problem: Problem, settings: Settings, posterior: Posterior) -> None:
         self.problem, self.settings, self.posterior = problem, settings, posterior
+        # The user's DataFrame, for `compare` to check the order of rows. It is never saved.
+        self.given: pd.DataFrame | None = None
         self._evidence: dict[tuple[Any, ...], Evidence] = {}
         self._scores: dict[bool, scoring.Scores] = {}
         self._maximum: MaximumLikelihood | None = None
@@ -409,7 +411,8 @@ class Fit(Result):
         return narration.record(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("density", "idata")}
+        state = {key: value for key, value in vars(self).items() if key not in ("density", "idata")}
+        return state | {"given": None}
 
     def matrix(self, details: bool) -> tuple[Floats, list[str]]:
         """The draws and their names, without the cost of a DataFrame."""

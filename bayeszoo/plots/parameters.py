@@ -81,9 +81,16 @@ def trace(fit: "Fit", *, parameters: Names = None) -> Figure:
     return figure
 
 
-def posterior(fit: "Fit", *, parameters: Names = None, level: float = 0.95) -> Figure:
-    draws, rest = chosen_draws(fit, parameters, MOST_PANELS)
-    return posterior_panels(draws, fit.summary(level), level, rest)
+def posterior(
+    fit: "Fit", *, parameters: Names = None, level: float = 0.95, ratios: bool = False
+) -> Figure:
+    summary = fit.summary(level, ratios=ratios)
+    usual = [label for label in _main_labels(fit) if label in summary.index]
+    names, rest = choose(list(summary.index), usual, parameters, MOST_PANELS)
+    draws = fit.draws[names]
+    if ratios:
+        draws, summary = np.exp(draws).add_prefix("exp "), summary.add_prefix("exp ", axis=0)
+    return posterior_panels(draws, summary, level, rest)
 
 
 def posterior_panels(draws: pd.DataFrame, summary: pd.DataFrame, level: float, rest: str) -> Figure:

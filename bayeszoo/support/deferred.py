@@ -13,8 +13,8 @@ from bayeszoo.support.arrays import Floats
 
 def deferred(compute: Callable[[], Floats], shape: tuple[int, ...]) -> Any:
     """The data of a variable, as `compute()` reshaped. Once read, they act as a NumPy array."""
-    lazy = indexing.LazilyIndexedArray(_Computed(compute, shape))
-    return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))
+    lazy: Any = indexing.LazilyIndexedArray(_Computed(compute, shape))
+    return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))  # type: ignore[no-untyped-call]
 
 
 class _Computed(BackendArray):

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayeszoo.errors import BayesZooError, BayesZooWarning, DataError
+from bayeszoo.errors import BayesZooError, DataError, warn
 from bayeszoo.reading.cleaning import clean_column
 from bayeszoo.reading.columns import find_column
 from bayeszoo.reading.datasets import load_data
@@ -70,7 +69,7 @@ def reproduce(
         except BayesZooError as error:
             result.problems.append(str(error))
     for problem in result.problems:
-        warnings.warn(problem, BayesZooWarning, stacklevel=2)
+        warn(problem)
     return result
 
 
