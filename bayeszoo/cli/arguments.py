@@ -57,6 +57,8 @@ def _questions(command: Parser) -> None:
     group.add_argument("--effects", action="store_true", help="average marginal effects")
     group.add_argument("--contrasts", metavar="FACTOR", help="differences between its levels")
     group.add_argument("--hypothesis", action="append", metavar="TEXT", help='such as "x > 0"')
+    test = 'a Bayes factor, as for "x = 0"; repeat to compare'
+    group.add_argument("--test", action="append", metavar="TEXT", help=test)
     group.add_argument("--ranking", action="store_true", help="a Bradley-Terry league table")
     group.add_argument("--proportional-odds", action="store_true", help="check that assumption")
     flags.sensitivity(command)

@@ -79,6 +79,7 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "effects": fitted.marginal_effects,
         "contrasts": lambda: fitted.contrasts(arguments.contrasts),
         "hypothesis": lambda: {text: fitted.probability(text) for text in arguments.hypothesis},
+        "test": lambda: fitted.test(*arguments.test),
         "ranking": lambda: bz.ranking(fitted),
         "proportional_odds": lambda: bz.proportional_odds(fitted),
         "sensitivity": fitted.sensitivity,

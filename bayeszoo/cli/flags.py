@@ -41,6 +41,9 @@ def reading(command: Parser) -> None:
     group = command.add_argument_group("reading the file")
     group.add_argument("--sheet", help="a workbook's sheet")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark")
+    group.add_argument("--encoding", help="a text file's encoding, such as cp1251")
+    alike = "labels that differ only in case or spacing"
+    group.add_argument("--spellings", choices=["keep", "merge"], help=alike)
 
 
 def seed(command: Parser) -> None:

@@ -40,11 +40,10 @@ def listed(text: str | None) -> list[str] | None:
 
 def source(arguments: Namespace, name: str | None) -> Any:
     """The data's name, or the data themselves where an option says how to read them."""
+    reading = picked(arguments, *flags.dests(flags.reading))
     if name is None:
-        refuse(arguments, flags.dests(flags.reading), "without data to read. Leave it out")
-    if name is None or not (arguments.sheet or arguments.decimal):
-        return name
-    return bz.load_data(name, sheet=arguments.sheet, decimal=arguments.decimal)
+        refuse(arguments, reading, "without data to read. Leave it out")
+    return bz.load_data(name, **reading) if name and any(reading.values()) else name
 
 
 def model_options(arguments: Namespace) -> dict[str, Any]:

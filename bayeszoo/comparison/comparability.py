@@ -12,7 +12,7 @@ from bayeszoo.errors import BayesZooError, DataError, PriorError, listing
 from bayeszoo.fits.fit import Fit
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.problem import Observations, Problem, Request
-from bayeszoo.problems.selection import cleaned, complete_rows
+from bayeszoo.problems.selection import cleaned, complete_rows, named_columns, require_individuals
 from bayeszoo.problems.shapes import inputs_for
 from bayeszoo.support.arrays import Array, Floats
 
@@ -54,7 +54,12 @@ def shared_rows(
     model: Model, frame: pd.DataFrame, requests: Sequence[Request]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The rows that every request can use, and a sentence on the rest."""
-    names = [name for one in requests for name in inputs_for(model).columns(model, frame, one)]
+    names = []
+    for one in requests:
+        require_individuals(model, frame, one)
+        # A blank weight is refused later: to drop its row would be to count it as zero.
+        weights = named_columns(one.options, "weights")
+        names += [x for x in inputs_for(model).columns(model, frame, one) if x not in weights]
     keep, dropped = complete_rows(cleaned(frame, dict.fromkeys(names), names), len(frame))
     return frame[keep], [f"{note} Every model uses the remaining rows." for note in dropped]
 

@@ -34,6 +34,8 @@ from bayeszoo.support.executors import require_placement
 if TYPE_CHECKING:
     from xarray import DataTree
 
+    from bayeszoo.fits.hypotheses.testing import Hypotheses
+
 
 class Fit(Result):
     """Posterior draws, and everything that follows from them. `fit` and `load_fit` make one."""
@@ -305,9 +307,27 @@ class Fit(Result):
         -------
         float
         """
-        from bayeszoo.fits.questions import probability
+        from bayeszoo.fits.hypotheses.statements import probability
 
-        return probability(self, hypothesis)
+        return probability(self.draws, hypothesis)
+
+    def test(self, *hypotheses: str | list[str]) -> "Hypotheses":
+        """The Bayes factor of each hypothesis against the fitted model.
+
+        Parameters
+        ----------
+        hypotheses
+            Equalities, intervals and orderings in the summary's names, such as "smoke = 0",
+            "abs(lwt) < 0.01", "a > b > c" or "a = b and c > 0".
+
+        Returns
+        -------
+        Hypotheses
+            A DataFrame with a row for each: `log_bf`, `mcse`, `reliable` and `probability`.
+        """
+        from bayeszoo.fits.hypotheses.testing import test
+
+        return test(self, hypotheses)
 
     def contrasts(self, factor: str, *, level: float = 0.95) -> pd.DataFrame:
         """The average difference in the expected outcome between each pair of a factor's levels.

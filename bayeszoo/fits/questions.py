@@ -4,15 +4,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bayeszoo.errors import ModelError, PriorError, listing
-from bayeszoo.fits.hypotheses import statements
 from bayeszoo.inference.draws import draw_posterior
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
-
-
-def probability(fit: "Fit", hypothesis: str) -> float:
-    return statements.probability(fit.draws, hypothesis)
 
 
 def prior_fit(fit: "Fit") -> "Fit":
