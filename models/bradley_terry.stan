@@ -53,7 +53,7 @@ transformed parameters {
   vector[P] ability = unstandardise(raw, spread, information, sum_to_zero);
 }
 model {
-  target += unstandardise_log_jacobian(raw, spread, information, sum_to_zero);
+  target += log_jacobian_of_raw(raw, spread, information, sum_to_zero);
   target += normal_lpdf(ability | 0, spread);
   target += priors_lpdf(scale | scale_prior);
   target += priors_lpdf(home | home_prior);

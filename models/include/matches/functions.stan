@@ -16,7 +16,7 @@ vector unstandardise(vector raw, real spread, vector information, int sum_to_zer
   return relative + (average - mean(relative));
 }
 
-real unstandardise_log_jacobian(vector raw, real spread, vector information, int sum_to_zero) {
+real log_jacobian_of_raw(vector raw, real spread, vector information, int sum_to_zero) {
   vector[rows(raw)] precision = information + inv_square(spread);
   real result = log(spread) + 0.5 * (log(mean(precision)) - sum(log(precision)));
   // The abilities then leave the level out, so it gets its density here.
