@@ -36,13 +36,14 @@ def test_rows_and_trials_are_both_stated():
 
 
 @pytest.mark.parametrize(
-    ("second", "renumbered", "sign"), [("y ~ a + b", True, "column a"), ("y ~ b", False, "index")]
+    ("second", "renumbered", "sign"),
+    [("y ~ a + b", True, "column a"), ("y ~ b", True, "column a"), ("y ~ b", False, "index")],
 )
 def test_equal_outcomes_in_another_order_of_rows_are_refused(second, renumbered, sign):
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"y": np.repeat([0, 1], 30), "a": rng.random(60), "b": rng.random(60)})
     moved = data.sort_values(["y", "b"], ignore_index=renumbered)
-    first = bz.fit("logistic", data, "y ~ a", seed=1)
+    first = bz.fit("logistic", data if renumbered else data[["y", "a"]], "y ~ a", seed=1)
     with pytest.raises(bz.DataError, match=f"different orders, as the {sign} shows"):
         bz.compare(first, bz.fit("logistic", moved, second, seed=1))
     # Other labels, or another coding of a predictor, leave the rows where they were.

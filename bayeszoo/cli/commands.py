@@ -136,7 +136,7 @@ def _is_formula(item: str) -> bool:
 def predict(arguments: Namespace) -> pd.DataFrame:
     """The predictions, with the predictors that they are for."""
     fitted, source = bz.load_fit(arguments.fit), options.source(arguments, arguments.data)
-    if not fitted.problem.rows:
+    if fitted.problem.bare:
         return fitted.predict(source, kind=arguments.kind, level=arguments.level)
     new = None if source is None else bz.load_data(source)
     table = fitted.predict(new, kind=arguments.kind, level=arguments.level)

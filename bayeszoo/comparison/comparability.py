@@ -136,7 +136,7 @@ def _reordered(first: dict[str, Array], second: dict[str, Array]) -> str | None:
 
 
 def _log_lik_size(fit: Fit) -> int | None:
-    if fit.problem.rows and fit.problem.observations:
+    if not fit.problem.bare and fit.problem.observations:
         return len(fit.problem.observations.row_of)
     log_lik = fit.posterior.values.get("log_lik")
     return None if log_lik is None else int(log_lik[0].size)

@@ -278,7 +278,7 @@ def _score(fit: Fit) -> _Scored:
         notes += evidence.notes
     except EvidenceError as error:
         notes.append(str(error))
-    if fit.problem.rows or "log_lik" in fit.posterior.values:
+    if not fit.problem.bare or "log_lik" in fit.posterior.values:
         loo, criteria = fit.loo(), fit.criteria()
         notes += loo.notes
     else:
@@ -331,6 +331,6 @@ def _loo_gap(loo: Accuracy | None, other: Accuracy | None, problem: Problem) -> 
     """The difference in elpd and its standard error."""
     if loo is None or other is None:
         return math.nan, math.nan
-    seen = problem.observations if problem.rows else None
+    seen = problem.observations if not problem.bare else None
     frequency = seen.frequency if seen else np.ones(len(loo.pointwise))
     return total_and_error(loo.pointwise - other.pointwise, frequency)

@@ -31,7 +31,7 @@ def for_analysis(fit: "Fit") -> "DataTree":
 
 def for_saving(fit: "Fit", most_pointwise: int) -> "DataTree":
     """The log likelihood is left out where weights would make it outgrow the user's rows."""
-    if fit.problem.rows:
+    if not fit.problem.bare:
         rows = len(observations_of(fit.problem).kept)
         most_pointwise = min(most_pointwise, 2 * rows * len(fit.posterior.points))
     return _tree(fit, most_pointwise, replicated=False)
@@ -54,7 +54,7 @@ def _tree(fit: "Fit", most_pointwise: int, replicated: bool) -> "DataTree":
         groups[group] = Dataset({"y": ((*_SAMPLES, "observation"), values)}, coords)
 
     problem, values, observed = fit.problem, fit.posterior.values, None
-    if not problem.rows:
+    if problem.bare:
         if "log_lik" in values:
             add("log_likelihood", values["log_lik"][0].size, _log_likelihood)
         observed = np.ravel(problem.constants["y"]) if replicated else None
@@ -99,13 +99,13 @@ def _row_of_each(fit: "Fit") -> Array:
 
 
 def _log_likelihood(fit: "Fit") -> Floats:
-    if not fit.problem.rows:
+    if fit.problem.bare:
         return fit.log_likelihood()
     return np.repeat(fit.log_likelihood(), observations_of(fit.problem).frequency, axis=1)
 
 
 def _replicates(fit: "Fit") -> Floats:
-    if not fit.problem.rows:
+    if fit.problem.bare:
         return fit.posterior.values["y_rep"]
     each = NewRows(fit.problem.take(_row_of_each(fit)))
     return np.hstack(list(prediction.replay(each, fit.posterior.points, "observation", fit.seed)))

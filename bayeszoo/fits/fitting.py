@@ -1,19 +1,20 @@
 """fit(): find the model, prepare the data, and take the fastest exact route to the posterior."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from bayeszoo.engines import ENGINES
 from bayeszoo.errors import (
     BayesZooError,
-    BayesZooWarning,
     FormulaError,
     PriorError,
     require_choice,
     suggest,
+    warn,
 )
 from bayeszoo.fits.fit import Fit
 from bayeszoo.inference.draws import draw_posterior
@@ -67,7 +68,10 @@ def fit(
     """
     settings = Settings(choose_seed(seed), chains, draws, method)
     asked = dict(priors=priors, trials=trials, weights=weights, engine=engine, **options)
-    return fit_problem(prepare(model, data, formula, **asked), settings)
+    result = fit_problem(prepare(model, data, formula, **asked), settings)
+    if isinstance(data, pd.DataFrame):
+        result.given = data.copy(deep=False)
+    return result
 
 
 def prepare(
@@ -113,7 +117,7 @@ def make_request(
 def fit_problem(problem: Problem, settings: Settings) -> Fit:
     """Sample a prepared problem, and warn of whatever needs attention."""
     for caution in problem.cautions:
-        warnings.warn(caution, BayesZooWarning, stacklevel=3)
+        warn(caution)
     with problem.model.locating():
         posterior = draw_posterior(problem, settings)
     if not problem.rows:
@@ -123,5 +127,5 @@ def fit_problem(problem: Problem, settings: Settings) -> Fit:
     result = Fit(problem, settings, posterior)
     if posterior.route != "exact":
         for trouble in result.diagnostics.problems:
-            warnings.warn(trouble, BayesZooWarning, stacklevel=3)
+            warn(trouble)
     return result

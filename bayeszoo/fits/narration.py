@@ -21,7 +21,7 @@ def title(problem: Problem) -> str:
 
 def data_sentences(problem: Problem) -> list[str]:
     seen = problem.observations
-    if seen is None or not problem.rows:
+    if seen is None or problem.bare:
         return problem.notes + problem.cautions
     count = _plural(seen.count, "observation" if seen.unit == "row" else seen.unit)
     rows = f" in {len(seen.kept):,} weighted rows" if seen.count != len(seen.kept) else ""

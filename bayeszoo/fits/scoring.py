@@ -85,7 +85,7 @@ def score(fit: "Fit", leave_out: bool, workers: int | None = None, executor: Any
     """Score every distinct row: on this process's threads, unless told where."""
     problem, points, diagnostics = fit.problem, fit.posterior.points, fit.posterior.diagnostics
     effective = max(diagnostics.ess_bulk, len(points) / 20) if diagnostics else len(points)
-    if not problem.rows:
+    if problem.bare:
         matrix = np.ascontiguousarray(program_log_lik(fit).T)
         pointwise = score_pointwise(matrix, leave_out, min(1, effective / len(points)))
         return Scores(pointwise, matrix.sum(axis=0))
@@ -135,7 +135,7 @@ def chunks(problem: Problem, draws: int) -> Iterator[Problem]:
 
 def log_lik_at(problem: Problem, points: Floats) -> Floats:
     """The log likelihood of one observation of each distinct row, shaped (points, rows)."""
-    flags = {"prior_only": True, "pointwise": True} if problem.rows else {}
+    flags = {"prior_only": True, "pointwise": True} if not problem.bare else {}
     found = problem.bind(**flags).generate(points)
     return _require_log_lik(problem, found).reshape(len(points), -1)
 
@@ -170,7 +170,7 @@ def loo(fit: "Fit", refit: bool, workers: int | None, executor: Any) -> Accuracy
     limit = pareto_limit(len(fit.posterior.points))
     unsafe, notes = np.flatnonzero(shapes > limit), []
     if refit and len(unsafe):
-        if not fit.problem.rows or len(unsafe) > MOST_REFITS:
+        if fit.problem.bare or len(unsafe) > MOST_REFITS:
             raise BayesZooError(
                 f"Refitting needs a declared model and at most {MOST_REFITS} unsafe rows; "
                 f"this one has {len(unsafe):,}. Compare by the marginal likelihood instead."
@@ -180,7 +180,7 @@ def loo(fit: "Fit", refit: bool, workers: int | None, executor: Any) -> Accuracy
         elpd[unsafe], shapes[unsafe] = [one.result() for one in refits], 0.0
         notes.append(f"{len(unsafe)} rows were scored by refitting without them.")
     elif len(unsafe):
-        remedy = " loo(refit=True) scores them exactly." if fit.problem.rows else ""
+        remedy = " loo(refit=True) scores them exactly." if not fit.problem.bare else ""
         notes.append(f"{len(unsafe)} rows have Pareto k above {limit:.2f}.{remedy}")
     return _accuracy(fit, "loo", elpd, found.lppd, bool((shapes <= limit).all()), notes, shapes)
 
@@ -224,7 +224,7 @@ def _accuracy(
 
 
 def _weights(problem: Problem, size: int) -> tuple[Floats, Any]:
-    if problem.rows and problem.observations:
+    if not problem.bare and problem.observations:
         return problem.rows["weight"], problem.observations.row_of
     return np.ones(size), slice(None)
 
@@ -257,5 +257,5 @@ def criteria(fit: "Fit", at: str, loo: bool = True) -> pd.Series:
 def log_lik_at_mean(fit: "Fit", problem: Problem) -> Floats:
     """The mean is taken on Stan's unconstrained scale, where it is always a valid parameter."""
     mean = fit.posterior.points.mean(axis=0, keepdims=True)
-    parts = chunks(problem, 50) if problem.rows else [problem]
+    parts = chunks(problem, 50) if not problem.bare else [problem]
     return np.concatenate([log_lik_at(part, mean)[0] for part in parts])
