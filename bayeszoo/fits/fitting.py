@@ -21,6 +21,7 @@ from bayeszoo.inference.draws import draw_posterior
 from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.problems.catalog import Model, load_model
 from bayeszoo.problems.problem import Problem, Request
+from bayeszoo.problems.selection import require_individuals
 from bayeszoo.problems.shapes import inputs_for
 from bayeszoo.reading.datasets import load_data
 from bayeszoo.support.validation import choose_seed
@@ -93,7 +94,9 @@ def prepare(
             from bayeszoo.audit.bare import prepare_program
 
             return prepare_program(found, data, request)
-        problem = inputs_for(found).prepare(found, load_data(data), request)
+        frame = load_data(data)
+        require_individuals(found, frame, request)
+        problem = inputs_for(found).prepare(found, frame, request)
     if problem.unused_priors:
         raise PriorError(" ".join(problem.unused_priors.values()))
     return problem

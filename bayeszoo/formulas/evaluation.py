@@ -10,8 +10,9 @@ import pandas as pd
 
 from bayeszoo.errors import DataError, FormulaError, listing, suggest
 from bayeszoo.formulas.expressions import ELEMENTWISE, FACTOR_FUNCTIONS, OPERATORS, Expression
-from bayeszoo.reading.cells import label, loose, place
+from bayeszoo.reading.cells import label, place
 from bayeszoo.reading.columns import as_factor
+from bayeszoo.reading.spellings import find_level, matching_key, require_typed_codes
 from bayeszoo.support.arrays import Array, Floats
 
 MOST_DEGREE = 10
@@ -95,7 +96,8 @@ class Evaluator:
             column = pd.Categorical(as_factor(values[0]))
             if "fitted" not in self.state:
                 level_position(values[1], column.categories.tolist(), values[0].name)
-            same = np.array([loose(x) == loose(values[1]) for x in column.categories])[column.codes]
+            key = matching_key(column.categories)
+            same = np.array([key(x) == key(values[1]) for x in column.categories])[column.codes]
             return same == isinstance(sign, ast.Eq)
         return OPERATORS[type(sign)](*map(_as_numbers, values))
 
@@ -186,6 +188,8 @@ class Evaluator:
         present = np.flatnonzero(np.bincount(column.codes))
         found = [label(level) for level in column.categories[present].tolist()]
         levels = self.state.setdefault("levels", {}).setdefault(expression.text, found)
+        if found != levels and not _is_text(self.columns[expression.columns[0]]):
+            require_typed_codes(found, levels, expression.name)
         codes = np.zeros(len(column.categories), dtype=int)
         codes[present] = (
             np.arange(len(found))
@@ -219,7 +223,6 @@ def _as_numbers(value: Any) -> Floats:
 
 
 def level_position(level: object, levels: list[str], column: object) -> int:
-    for at, known in enumerate(levels):
-        if loose(known) == loose(level):
-            return at
+    if (position := find_level(level, levels)) is not None:
+        return position
     raise DataError(f"{column} has no level {label(level)!r}. {suggest(level, levels)}")
