@@ -14,7 +14,7 @@ from known_evidence import PROBLEMS, Problem
 
 from bayeszoo.engines import bind
 from bayeszoo.engines.protocol import Engine, Nuts
-from bayeszoo.inference.sampling import Geometry, Settings, sample
+from bayeszoo.inference.sampling import Settings, sample
 from bayeszoo.numerics.bridge import bridge_sampling
 from bayeszoo.numerics.chib import chib
 from bayeszoo.numerics.importance import importance_sampling
@@ -45,7 +45,7 @@ def posterior_draws(problem: Problem, engine: Engine, seed: int) -> np.ndarray:
         return engine.sample(
             Nuts(chains=4, draws=1000, warmup=300, seed=seed + 1, target_acceptance=0.9)
         ).points
-    return sample(engine, Settings(seed), Geometry(one_mode=True, light_tails=True)).points
+    return sample(engine, Settings(seed)).points
 
 
 def measure(problem: Problem, engine: Engine, methods: list[str], seeds: int) -> np.ndarray:

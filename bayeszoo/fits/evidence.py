@@ -17,6 +17,7 @@ from bayeszoo.numerics.curvature import find_mode
 from bayeszoo.numerics.estimate import Estimator, Evidence
 from bayeszoo.numerics.importance import importance_sampling
 from bayeszoo.numerics.laplace import laplace, laplace_metropolis
+from bayeszoo.numerics.warping import across_modes
 from bayeszoo.problems.problem import Problem
 
 if TYPE_CHECKING:
@@ -75,8 +76,10 @@ def _estimate(fit: "Fit", method: str, target_error: float | None) -> Evidence:
     seed = np.random.SeedSequence([fit.settings.seed, 1])
     centre = fit.posterior.points.mean(axis=0)
     if method == "laplace":
-        return laplace(find_mode(engine.gradient, centre), engine.log_density, seed=seed)
-    return _FROM_DRAWS[method](
+        found = laplace(find_mode(engine.gradient, centre), engine.log_density, seed=seed)
+        several = bool(np.ptp(chains.stats.get("mode", 0)))
+        return found.doubting(*["It covers only one of the modes. Use bridge sampling."] * several)
+    return across_modes(_FROM_DRAWS[method], chains.stats.get("mode"))(
         chains.points,
         engine.log_density,
         log_densities=chains.stats.get("lp"),
@@ -87,13 +90,7 @@ def _estimate(fit: "Fit", method: str, target_error: float | None) -> Evidence:
 
 
 def _doubts_about_draws(fit: "Fit") -> list[str]:
-    diagnostics = fit.posterior.diagnostics
-    if diagnostics is None or diagnostics.divergences <= diagnostics.draws / 1000:
-        return []
-    return [
-        f"{diagnostics.divergences} transitions diverged, so the draws may miss part of the "
-        "posterior."
-    ]
+    return [] if fit.route == "exact" else fit.diagnostics.doubts
 
 
 def missing_constant(problem: Problem, seed: int, target_error: float | None = None) -> Evidence:

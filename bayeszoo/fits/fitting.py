@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayeszoo.engines import ENGINES
+from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import (
     BayesZooError,
     FormulaError,
@@ -122,7 +123,7 @@ def fit_problem(problem: Problem, settings: Settings) -> Fit:
     for caution in problem.cautions:
         warn(caution)
     with problem.model.locating():
-        posterior = draw_posterior(problem, settings)
+        posterior = draw_posterior(problem, settings, lambda: _prior_of_program(problem))
     if not problem.rows:
         from bayeszoo.audit.bare import outputs_of
 
@@ -132,3 +133,9 @@ def fit_problem(problem: Problem, settings: Settings) -> Fit:
         for trouble in result.diagnostics.problems:
             warn(trouble)
     return result
+
+
+def _prior_of_program(problem: Problem) -> Engine | None:
+    from bayeszoo.audit.bare import prior_engine
+
+    return prior_engine(problem)

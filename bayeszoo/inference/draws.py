@@ -1,5 +1,6 @@
 """Drawing from a problem's posterior, and reading the outputs off the draws."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,10 +9,9 @@ import numpy as np
 from bayeszoo.engines.protocol import Chains, Engine, Variables
 from bayeszoo.errors import PriorError, listing
 from bayeszoo.inference.conjugate import closed_form
-from bayeszoo.inference.modes import geometry_of
-from bayeszoo.inference.sampling import Settings, sample_checked
-from bayeszoo.inference.sampling.approximation import MOST_DENSE
+from bayeszoo.inference.sampling import Geometry, Settings, sample_checked
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
+from bayeszoo.inference.sampling.thresholds import LIMITS
 from bayeszoo.numerics.additive import additive_values
 from bayeszoo.numerics.curvature import find_mode
 from bayeszoo.problems.problem import Problem
@@ -70,7 +70,25 @@ class ExactPosterior(Posterior):
         return Chains(points.reshape(self._chain_count, -1, points.shape[1]), route=self.route)
 
 
-def draw_posterior(problem: Problem, settings: Settings) -> Posterior:
+def draw_posterior(
+    problem: Problem, settings: Settings, prior: Callable[[], Engine | None] | None = None
+) -> Posterior:
+    """Draw from a problem's posterior by the fastest route that passes its checks.
+
+    Parameters
+    ----------
+    problem
+        The model and its data.
+    settings
+        How many draws to make, and how.
+    prior
+        For a bare program, builds its prior alone, from whose draws modes are sought.
+
+    Returns
+    -------
+    Posterior
+        The draws, with the outputs at each.
+    """
     if settings.method == "auto" and (exact := closed_form(problem)):
         settings.require_room(sum(len(output.labels) for output in problem.outputs))
         drawn = exact.draw(settings.chains * settings.draws, np.random.default_rng(settings.seed))
@@ -79,7 +97,7 @@ def draw_posterior(problem: Problem, settings: Settings) -> Posterior:
     start = problem.start_for(engine)
     if problem.improper:
         _require_proper_posterior(problem, engine, start)
-    chains, diagnostics = sample_checked(engine, settings, geometry_of(problem, engine, start))
+    chains, diagnostics = sample_checked(engine, settings, _geometry(problem, start, prior))
     points = chains.points.reshape(-1, engine.dim)
     values = (
         outputs_at(problem, engine, points)
@@ -87,6 +105,15 @@ def draw_posterior(problem: Problem, settings: Settings) -> Posterior:
         else engine.generate(points, settings.seed)
     )
     return Posterior(chains, values, engine.name, diagnostics, engine)
+
+
+def _geometry(
+    problem: Problem, start: Floats, prior: Callable[[], Engine | None] | None
+) -> Geometry:
+    if not problem.rows:
+        return Geometry(start, prior, "thorough")
+    # A stated prior can have a spike too narrow for the probe of concavity to meet.
+    return Geometry(start, problem.prior, "quick" if problem.request.priors else "unless_concave")
 
 
 def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
@@ -97,13 +124,13 @@ def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
         found = engine.generate(at, wanted=names)
         return {name: found[name] for name in names}
 
-    # Group effects are never additive, and a user's program could bend anywhere.
+    # Group effects are never additive, and a user's program could curve anywhere.
     worth_trying = problem.model.bundled and not problem.constants.get("G")
     return (worth_trying and additive_values(generate, points)) or generate(points)
 
 
 def _require_proper_posterior(problem: Problem, engine: Engine, start: Floats) -> None:
-    if engine.dim <= MOST_DENSE and not find_mode(engine.gradient, start).converged:
+    if engine.dim <= LIMITS.dense_size and not find_mode(engine.gradient, start).converged:
         raise PriorError(
             f"These data do not pin down the posterior under the improper prior on "
             f"{listing(problem.improper)}. State a proper prior, or leave the default."

@@ -1,4 +1,4 @@
-"""The peak of a log density and its curvature there, from gradients alone."""
+"""The mode of a log density and its curvature there, from gradients alone."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from bayeszoo.support.arrays import Floats, Gradient
 
-_NEWTON_STEPS = 100
 _DIFFERENCE = 1e-3  # in standard deviations
 _STEP_FRACTIONS = (np.array([1.0]), 0.5 ** np.arange(1, 5), 0.25 ** np.arange(3, 15))
 
@@ -27,11 +26,29 @@ class Mode:
         return self.log_density + float(volume)
 
 
-def find_mode(gradient: Gradient, start: Floats, factor: Floats | None = None) -> Mode:
-    """Climb by Newton steps.
+def find_mode(
+    gradient: Gradient, start: Floats, factor: Floats | None = None, steps: int = 100
+) -> Mode:
+    """Optimise by Newton steps.
 
     Each Hessian is differenced along the axes that the last one whitened, so badly scaled and
-    correlated parameters cost no accuracy. `factor` is a first guess at those axes.
+    correlated parameters cost no accuracy.
+
+    Parameters
+    ----------
+    gradient
+        Maps points (n, d) to their log densities (n,) and gradients (n, d).
+    start
+        Where to begin, shaped (d,).
+    factor
+        A first guess at those axes, shaped (d, d).
+    steps
+        The most Hessians to take.
+
+    Returns
+    -------
+    Mode
+        Where the steps ended, and whether that is a mode.
     """
     point = np.asarray(start, dtype=float)
     (value,), (slope,) = gradient(point[None])
@@ -39,7 +56,7 @@ def find_mode(gradient: Gradient, start: Floats, factor: Floats | None = None) -
         return Mode(point, float(value), np.eye(len(point)), bool(np.isfinite(value)))
     if factor is None:
         factor = np.diag(axis_scales(gradient, point, slope))
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(steps):
         shifted = gradient(point + _DIFFERENCE * factor.T)[1]
         precision = (slope - shifted) @ factor / _DIFFERENCE
         if not np.isfinite(precision).all():
@@ -51,9 +68,9 @@ def find_mode(gradient: Gradient, start: Floats, factor: Floats | None = None) -
         settled = bool(curvatures.min() > 0.5 and curvatures.max() < 2)
         if settled and whitened @ whitened < 1e-9:
             return Mode(point, float(value), factor, True)
-        climbed = _climb(gradient, point, value, factor @ whitened)
-        if climbed is not None:
-            point, value, slope = climbed
+        better = _line_search(gradient, point, value, factor @ whitened)
+        if better is not None:
+            point, value, slope = better
         elif settled or curvatures.min() <= 0:
             return Mode(point, float(value), factor, settled and bool(whitened @ whitened < 1e-3))
         if np.abs(factor).max() > 1e30:
@@ -64,7 +81,7 @@ def find_mode(gradient: Gradient, start: Floats, factor: Floats | None = None) -
 def axis_scales(
     gradient: Gradient, point: Floats, slope: Floats, count: int | None = None
 ) -> Floats:
-    """For the first `count` coordinates, the distance over which the log density bends by one."""
+    """For the first `count` coordinates, the standard deviation that its curvature implies."""
     unsure = np.arange(len(point))[:count]
     scales = np.ones(len(unsure))
     for _ in range(12):
@@ -73,16 +90,16 @@ def axis_scales(
         values, slopes = gradient(moved)
         with np.errstate(over="ignore", invalid="ignore"):
             change = np.abs(slopes[np.arange(len(unsure)), unsure] - slope[unsure])
-            bend = change * scales[unsure] / _DIFFERENCE
-        bend = np.where(np.isfinite(values) & np.isfinite(bend), bend, np.inf)
-        scales[unsure] /= np.sqrt(np.clip(bend, 1e-2, 1e6))
-        unsure = unsure[bend > 1e4]
+            curvature = change * scales[unsure] / _DIFFERENCE
+        curvature = np.where(np.isfinite(values) & np.isfinite(curvature), curvature, np.inf)
+        scales[unsure] /= np.sqrt(np.clip(curvature, 1e-2, 1e6))
+        unsure = unsure[curvature > 1e4]
         if len(unsure) == 0:
             break
     return scales
 
 
-def _climb(
+def _line_search(
     gradient: Gradient, point: Floats, value: float, step: Floats
 ) -> tuple[Floats, float, Floats] | None:
     for fractions in _STEP_FRACTIONS:
@@ -96,7 +113,7 @@ def _climb(
 
 
 def optimise_roughly(gradient: Gradient, start: Floats, scales: Floats) -> Floats:
-    """A point near the peak by L-BFGS, for more dimensions than a Hessian can serve."""
+    """A point near the mode by L-BFGS, for more dimensions than a Hessian can serve."""
     from scipy.optimize import minimize
 
     def objective(scaled: Floats) -> tuple[float, Floats]:

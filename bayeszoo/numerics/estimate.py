@@ -8,6 +8,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from bayeszoo.display import Result, Section
 from bayeszoo.errors import EvidenceError
 from bayeszoo.numerics.proposal import REPLICATES
 from bayeszoo.support.arrays import Floats, LogDensity
@@ -23,8 +24,20 @@ _LARGEST_USEFUL_ERROR = 0.2
 
 
 @dataclass(frozen=True, repr=False)
-class Evidence:
-    """A log marginal likelihood and its Monte Carlo standard error. `notes` hold advice."""
+class Evidence(Result):
+    """A log marginal likelihood, and how far to trust it.
+
+    Attributes
+    ----------
+    log_z, mcse
+        The estimate, and its Monte Carlo standard error.
+    method
+        The estimator that made it.
+    reliable
+        False if a check failed. Draw no conclusion from such an estimate.
+    notes
+        What went wrong or was corrected, and what to do.
+    """
 
     log_z: float
     mcse: float
@@ -40,13 +53,14 @@ class Evidence:
         """A copy marked unreliable, if there are any `reasons`."""
         return replace(self.noting(*reasons), reliable=self.reliable and not reasons)
 
-    def __repr__(self) -> str:
+    def sections(self) -> list[Section]:
+        """The estimate with its error, and then the notes."""
         has_error = 0 < self.mcse < math.inf
         places = min(6, max(1, 1 - math.floor(math.log10(self.mcse)))) if has_error else 4
         error = f" +/- {max(self.mcse, 1e-6):.{places}f}" if has_error else ""
         status = self.method if self.reliable else f"{self.method}, unreliable"
         headline = f"log marginal likelihood {self.log_z:.{places}f}{error} ({status})"
-        return "\n".join([headline, *self.notes])
+        return [Section(text=[headline, *self.notes])]
 
 
 class Estimator(Protocol):

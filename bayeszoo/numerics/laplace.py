@@ -19,11 +19,11 @@ _STEP = 0.01
 _CAVEAT = "This is a normal approximation, and its Monte Carlo error leaves out its bias."
 
 
-def laplace(peak: Mode, log_density: LogDensity, *, seed: Seed = None) -> Evidence:
+def laplace(mode: Mode, log_density: LogDensity, *, seed: Seed = None) -> Evidence:
     """Laplace's approximation at the mode (Tierney and Kadane 1986). Only its check is random."""
-    normal = Proposal(peak.point, peak.factor)
+    normal = Proposal(mode.point, mode.factor)
     found = _approximation("laplace", normal, 0.0, log_density, seed)
-    if peak.converged:
+    if mode.converged:
         return found
     return found.doubting("The search for the posterior mode failed. Use bridge sampling.")
 

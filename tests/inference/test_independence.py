@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayeszoo as bz
 from bayeszoo.engines import bind
-from bayeszoo.inference.sampling.metropolis import balanced_trios, walk_trios
+from bayeszoo.inference.sampling.resampling import balanced_trios, resample
 from bayeszoo.inference.sampling.skewing import Skew, skew_of
 from bayeszoo.numerics.proposal import Proposal
 
@@ -21,23 +21,23 @@ def test_each_point_of_a_trio_is_a_student_t_draw(dim, place):
 
 
 @pytest.mark.parametrize("target", [stats.norm(0.8, 0.5), stats.gamma(3, -1, 0.5)])
-def test_the_walk_reaches_a_target_unlike_its_proposal(target):
+def test_resampling_reaches_a_target_unlike_its_proposal(target):
     rng = np.random.default_rng(1)
     points = balanced_trios(200_000, 1, 4, rng)[:, 0]
-    states = walk_trios(target.logpdf(points) - stats.t.logpdf(points, 4), 4, rng)
+    states = resample(target.logpdf(points) - stats.t.logpdf(points, 4), 500_000, rng)
     shares = [0.01, 0.1, 0.5, 0.9, 0.99]
     for place in range(3):
-        found = target.cdf(np.quantile(points[states[:, place::3]], shares))
+        found = target.cdf(np.quantile(points[states[place::3]], shares))
         np.testing.assert_allclose(found, shares, atol=0.006)
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_bend_reports_its_own_jacobian(seed):
+def test_the_skew_reports_its_own_jacobian(seed):
     rng = np.random.default_rng(seed)
     skew = Skew(rng.normal(size=4), rng.normal(0, 0.8, (4, 4, 4)))
     points, steps = 2.5 * rng.normal(size=(20, 4)), 1e-6 * np.eye(4)
-    for point, reported in zip(points, skew.bend(points)[1], strict=True):
-        slopes = (skew.bend(point + steps)[0] - skew.bend(point - steps)[0]) / 2e-6
+    for point, reported in zip(points, skew.apply(points)[1], strict=True):
+        slopes = (skew.apply(point + steps)[0] - skew.apply(point - steps)[0]) / 2e-6
         assert np.linalg.slogdet(slopes) == pytest.approx((1, reported), abs=1e-5)
 
 

@@ -1,5 +1,7 @@
 """Posteriors built to defeat the fast routes must still come out right, or be flagged."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,14 +13,14 @@ from bayeszoo.engines import bind
 from bayeszoo.fits.fitting import prepare
 from bayeszoo.inference.sampling import Geometry, Settings, sample_checked
 from bayeszoo.inference.sampling.approximation import Normal
+from bayeszoo.inference.sampling.nuts import sample_by_nuts
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeszoo.BayesZooWarning")
-TRUSTING = Geometry(one_mode=True, light_tails=True)
 
 
-def run(parameters, model, geometry=TRUSTING):
+def run(parameters, model):
     engine = bind(f"parameters {{ {parameters} }} model {{ {model} }}", {})
-    return sample_checked(engine, Settings(seed=1), geometry)
+    return sample_checked(engine, Settings(seed=1), Geometry())
 
 
 def test_a_near_normal_posterior_takes_the_independence_sampler_however_it_is_scaled():
@@ -44,10 +46,26 @@ def test_a_funnel_goes_to_full_adaptation_and_is_flagged():
     assert diagnostics.problems
 
 
-def test_separate_modes_are_found_and_flagged():
-    model = "target += log_mix(0.5, normal_lpdf(a | -1, 0.05), normal_lpdf(a | 5, 0.05));"
-    _, diagnostics = run("real a;", model, Geometry())
-    assert "several modes" in diagnostics.problems[0]
+def test_a_run_that_mixes_slowly_is_continued():
+    engine = bind(
+        "parameters { vector[2] a; } model { a ~ normal(0, 1); a[1] ~ normal(a[2], 0.02); }", {}
+    )
+    runs, sample = [], engine.sample
+
+    def hobbled(settings):
+        runs.append(
+            (settings, sample(replace(settings, inverse_metric=np.array([1, 1.0]), max_depth=4)))
+        )
+        return runs[-1][1]
+
+    engine.sample = hobbled
+    normal = Normal(np.zeros(2), np.ones(2), concave=True)
+    chains, diagnostics = sample_by_nuts(engine, normal, Settings(1), np.random.default_rng(1))
+    (_, first), (second, _), *_ = runs
+    assert (second.starts == first.points[:, -1]).all()
+    assert (chains.points[:, 0] == first.points[:, 0]).all()
+    assert chains.points.shape == (4, 1000, 2)
+    assert diagnostics.mixed
 
 
 @pytest.mark.parametrize(

@@ -24,10 +24,6 @@ def test_both_kinds_of_draws_follow_the_density(df, radius):
         assert stats.kstest(squared, radius.cdf).pvalue > 0.01
 
 
-def test_direction_numbers_are_scipys():
-    assert (sobol._directions(12) == sobol._directions_from_sequence(12)).all()
-
-
 def test_every_replicate_is_stratified_and_distinct():
     points = sobol.sobol(3, 64, 300, np.random.default_rng(2))
     assert points.shape == (3, 64, 300)

@@ -1,114 +1,113 @@
 """A normal approximation that shapes the samplers. The draws never depend on its being right."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from bayeszoo.engines.protocol import Engine
-from bayeszoo.numerics.curvature import Mode, axis_scales, find_mode, optimise_roughly
+from bayeszoo.inference.sampling.thresholds import LIMITS
+from bayeszoo.numerics.proposal import Proposal
 from bayeszoo.support.arrays import Floats
 
-# Stan factorises a dense metric at every transition, which soon costs more than it saves.
-MOST_DENSE = 150
-_MOST_ENTANGLED = 1000
-_CHEAP_DENSE, _HARMLESS_CONDITION = 50, 3.0
-_RESTARTS = 12
-_FEW_PARAMETERS = 50
-_NEGLIGIBLE_LOG_MASS = 9.0
+_HARMLESS_CONDITION = 3.0
+_STEEPEST = 1e3  # a whitened gradient beyond this is a wall, and says nothing of the curvature
+_FITTED_DRAWS = 1000
 
 
 @dataclass(frozen=True)
-class Normal:
-    centre: Floats
-    factor: Floats  # (dim, dim), or standard deviations (dim,)
+class Normal(Proposal):
+    """An approximation to the posterior near one of its modes."""
+
     # The variance of the whitened gradient that a normal cannot explain, summed over dimensions.
-    misfit: float = 0.0
+    misfit: float = np.inf
+    concave: bool = False  # as measured by probes.is_log_concave
+    draws: Floats | None = None  # (chains, n, dim), if it was fitted to draws and not at a mode
+    divergent: bool = False  # whether a trial run of NUTS with this metric diverged
 
     @property
-    def covariance(self) -> Floats:
-        return self.factor @ self.factor.T if self.factor.ndim == 2 else self.factor**2
+    def sds(self) -> Floats:
+        """Each parameter's standard deviation."""
+        return self.factor if self.factor.ndim == 1 else np.linalg.norm(self.factor, axis=1)
 
     @property
     def metric(self) -> Floats:
-        """The covariance for NUTS, or its diagonal where many weak correlations only cost time."""
-        covariance = self.covariance
-        if covariance.ndim == 1 or len(covariance) <= _CHEAP_DENSE:
+        """The covariance for NUTS, or its diagonal where the correlations would only cost time."""
+        sds, size = self.sds, len(self.centre)
+        if self.factor.ndim == 1:
+            return sds**2
+        covariance = self.factor @ self.factor.T
+        if size <= LIMITS.small_size:
             return covariance
-        variances = np.diag(covariance)
-        spectrum = np.linalg.eigvalsh(covariance / np.sqrt(np.outer(variances, variances)))
-        return variances if spectrum[-1] < _HARMLESS_CONDITION * spectrum[0] else covariance
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        noise = rng.standard_normal((count, len(self.centre)))
-        return self.centre + (
-            noise @ self.factor.T if self.factor.ndim == 2 else noise * self.factor
-        )
+        # Stan factorises a dense metric at every transition.
+        cost = (size / LIMITS.small_size) ** 2 if size > LIMITS.dense_size else 1
+        spectrum = np.linalg.eigvalsh(covariance / np.outer(sds, sds))
+        return sds**2 if spectrum[-1] < _HARMLESS_CONDITION * cost * spectrum[0] else covariance
 
 
-def at_mode(engine: Engine, start: Floats, entangled: bool = False) -> Normal | None:
-    """The curvature at the mode, or None if there is no mode to be found."""
-    if engine.dim <= (_MOST_ENTANGLED if entangled else MOST_DENSE):
-        peak = find_mode(engine.gradient, start)
-        return Normal(peak.point, peak.factor) if peak.converged else None
-    (value,), (slope,) = engine.gradient(start[None])
-    if not np.isfinite(value):
-        return None
-    scales = axis_scales(engine.gradient, start, slope)
-    centre = optimise_roughly(engine.gradient, start, scales)
-    return Normal(centre, axis_scales(engine.gradient, centre, engine.gradient(centre[None])[1][0]))
+def mode_shares(engine: Engine, normals: Sequence[Normal]) -> Floats:
+    """Laplace's approximation to each one's share of the mass."""
+    heights = engine.log_density(np.array([normal.centre for normal in normals]))
+    return np.asarray(softmax(np.maximum(heights, -1e300) + [one.log_volume for one in normals]))
 
 
 def widened(engine: Engine, normal: Normal, rng: np.random.Generator) -> Normal:
-    """Match the average slope and curvature over the normal's spread rather than at its centre.
+    """Match the average slope and curvature over the normal's spread, and measure the misfit.
 
     This moves a skewed posterior's approximation from the mode towards the mean.
     """
-    if normal.factor.ndim == 1:
-        return normal
+    dim = engine.dim
+    if dim > LIMITS.dense_size:
+        noise = rng.standard_normal((32, dim))
+        slopes = _whitened_slopes(engine, normal, noise)
+        return replace(normal, misfit=np.inf if slopes is None else (slopes + noise).var(0).sum())
     for _ in range(4):
-        noise = rng.standard_normal((20 + 5 * engine.dim, engine.dim))
+        noise = rng.standard_normal((20 + 5 * dim, dim))
         noise = noise @ np.linalg.inv(np.linalg.cholesky(noise.T @ noise / len(noise))).T
         noise = np.vstack([noise, -noise])
-        values, slopes = engine.gradient(normal.centre + noise @ normal.factor.T)
-        slopes = slopes @ normal.factor
-        if not (np.isfinite(values).all() and np.abs(slopes).max() < 1e3):
-            return Normal(normal.centre, normal.factor, np.inf)
-        drift, bend = slopes.mean(axis=0), -noise.T @ slopes / len(noise)
-        misfit = float(np.square(slopes - drift + noise @ bend).sum(axis=1).mean())
-        curvatures, axes = np.linalg.eigh((bend + bend.T) / 2)
+        if (slopes := _whitened_slopes(engine, normal, noise)) is None:
+            return replace(normal, misfit=np.inf)
+        drift, precision = slopes.mean(axis=0), -noise.T @ slopes / len(noise)
+        misfit = float(np.square(slopes - drift + noise @ precision).sum(axis=1).mean())
+        curvatures, axes = np.linalg.eigh((precision + precision.T) / 2)
         root = axes / np.sqrt(np.clip(curvatures, 0.5, 2))
         step = root @ (root.T @ drift)
-        centre = normal.centre + normal.factor @ (step / max(1, np.abs(step).max()))
-        normal = Normal(centre, normal.factor @ root, misfit)
+        centre = normal.place(step / max(1, np.abs(step).max()))
+        normal = replace(normal, centre=centre, factor=normal.factor @ root, misfit=misfit)
         if np.abs(step).max() < 0.25 and np.abs(np.log(np.abs(curvatures))).max() < 0.3:
             break
     return normal
 
 
-def scattered_searches(engine: Engine, start: Floats, rng: np.random.Generator) -> list[Mode]:
-    """Where climbs from `start` and from points around it end."""
-    first = find_mode(engine.gradient, start)
-    scatter = np.geomspace(1, 8, _RESTARTS)[:, None] * rng.uniform(-1, 1, (_RESTARTS, engine.dim))
-    starts = start + scatter
-    if first.converged:
-        # Other modes may lie far off on the parameters' own scale, or on the first mode's.
-        starts[::3] = first.point + 10 * scatter[::3] @ first.factor.T
-    climbed = [first]
-    for other in starts[: _RESTARTS if engine.dim <= _FEW_PARAMETERS else _RESTARTS // 4]:
-        # A funnel has no mode, and every climb into it runs to the end.
-        if len(climbed) >= 4 and not any(peak.converged for peak in climbed):
-            break
-        climbed.append(find_mode(engine.gradient, other))
-    return climbed
+def _whitened_slopes(engine: Engine, normal: Normal, standard: Floats) -> Floats | None:
+    values, slopes = engine.gradient(normal.place(standard))
+    if not (np.isfinite(values).all() and np.isfinite(slopes).all()):
+        return None
+    slopes = slopes * normal.factor if normal.factor.ndim == 1 else slopes @ normal.factor
+    return slopes if np.abs(slopes).max() < _STEEPEST else None
 
 
-def heaviest_modes(climbed: list[Mode]) -> list[Mode]:
-    """The distinct modes that hold real mass, heaviest first."""
-    peaks: list[Mode] = []
-    for peak in sorted((p for p in climbed if p.converged), key=lambda p: -p.log_mass):
-        if peaks and peak.log_mass < peaks[0].log_mass - _NEGLIGIBLE_LOG_MASS:
-            break
-        gaps = (np.linalg.solve(other.factor, peak.point - other.point) for other in peaks)
-        if all(gap @ gap > 1 for gap in gaps):
-            peaks.append(peak)
-    return peaks
+def fitted(engine: Engine, draws: Floats) -> Normal:
+    """The normal that best whitens both draws (chains, n, dim) and the gradients at them.
+
+    Its covariance is the geometric mean of theirs and the gradients' inverse one (Seyboldt, Carlson
+    and Carpenter's Fisher divergence), which needs far fewer draws than a sample covariance does.
+    """
+    points = draws.reshape(-1, engine.dim)
+    points = points[:: -(-len(points) // _FITTED_DRAWS)]
+    centre, slopes = points.mean(axis=0), np.nan_to_num(engine.gradient(points)[1])
+    with np.errstate(all="ignore"):
+        sds = np.sqrt(points.std(axis=0) / slopes.std(axis=0))
+    usable = np.isfinite(sds) & (sds > 0)
+    sds = np.where(usable, sds, np.maximum(points.std(axis=0), 1e-8))
+    if engine.dim > LIMITS.dense_size or len(points) < 2 * engine.dim + 20 or not usable.all():
+        return Normal(centre, sds, draws=draws)
+    spread, steepness = (
+        np.atleast_2d(np.cov(values.T)) + 1e-5 * np.eye(engine.dim)
+        for values in (points / sds, slopes * sds)
+    )
+    root = np.linalg.cholesky(spread)
+    products, axes = np.linalg.eigh(root.T @ steepness @ root)
+    factor = sds[:, None] * (root @ axes) / np.maximum(products, 1e-12) ** 0.25
+    return Normal(centre, factor, draws=draws)

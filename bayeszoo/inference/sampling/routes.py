@@ -1,41 +1,29 @@
-"""The fastest sampler that passes its checks. Every route targets the exact posterior."""
+"""Find where a posterior's mass lies, and draw from it by the fastest route that passes."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from bayeszoo.engines.protocol import Chains, Engine, Nuts
-from bayeszoo.errors import EngineError, ModelError
-from bayeszoo.inference.sampling.approximation import (
-    MOST_DENSE,
-    Normal,
-    at_mode,
-    heaviest_modes,
-    scattered_searches,
-    widened,
-)
+from bayeszoo.engines.protocol import Chains, Engine
+from bayeszoo.errors import ModelError
+from bayeszoo.inference.sampling.approximation import Normal, mode_shares, widened
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
-from bayeszoo.inference.sampling.metropolis import MOST_MISFIT, sample_independently
+from bayeszoo.inference.sampling.modes import ModeSearch, first_mode, rough_draws
+from bayeszoo.inference.sampling.nuts import SCOUTS, sample_by_nuts, scout
+from bayeszoo.inference.sampling.probes import is_log_concave
+from bayeszoo.inference.sampling.resampling import sample_independently
 from bayeszoo.inference.sampling.settings import Geometry, Settings
+from bayeszoo.inference.sampling.thresholds import LIMITS
+from bayeszoo.inference.sampling.weighting import joined, unsettled
 from bayeszoo.support.arrays import Floats
 
 ROUTES = {
     "exact": "exact draws from the closed-form posterior",
-    "independence": "an independence Metropolis-Hastings sampler",
+    "independence": "an independence sampler",
     "curvature": "Stan's NUTS with a metric from the posterior's curvature",
-    "nuts": "Stan's NUTS with full adaptation",
+    "nuts": "Stan's NUTS with an adapted metric",
 }
-_STEP_SIZE_WARMUP = 100
-_FULL_WARMUP = 1000
-_CAUTIOUS = 0.95
-_MOST_RUNS = 3
-# Past these, the geometry is wrong, and more or smaller steps only cost time.
-_HOPELESS_R_HAT, _HOPELESS_SHARE = 1.06, 0.03
-# A warm-up has too few draws to estimate a larger dense metric.
-_MOST_ADAPTED_DENSE = 50
-_MOST_MISFIT_EACH = 2.0
+_FEWEST_FOR_A_MODE = 2000  # draws, which must measure its mass
 
 
 def sample(engine: Engine, settings: Settings, geometry: Geometry | None = None) -> Chains:
@@ -46,98 +34,97 @@ def sample(engine: Engine, settings: Settings, geometry: Geometry | None = None)
 def sample_checked(
     engine: Engine, settings: Settings, geometry: Geometry
 ) -> tuple[Chains, Diagnostics]:
-    """The first route's draws that pass the diagnostics, or else those that came nearest."""
+    """Draw from a program's posterior, with each of its modes in proportion to its mass.
+
+    Parameters
+    ----------
+    engine
+        The program, bound to its data.
+    settings
+        How many draws to make, and whether NUTS must make them.
+    geometry
+        Where to look for modes.
+
+    Returns
+    -------
+    tuple of Chains and Diagnostics
+        The first draws that pass the diagnostics, or else those that came nearest.
+    """
     if engine.dim == 0:
         raise ModelError("The model has no parameters, so there is nothing to sample.")
     settings.require_room(engine.dim)
-    best = None
-    for attempt in _attempts(engine, settings, geometry, np.random.default_rng(settings.seed)):
-        if best is None or _faults(attempt[1]) <= _faults(best[1]):
-            best = attempt
-        if not any(_faults(best[1])):
-            break
-    assert best is not None
-    return best
+    rng = np.random.default_rng(settings.seed)
+    normals, settled = _survey(engine, geometry, rng)
+    chains, diagnostics = _sample_near(engine, normals, settings, rng)
+    if settled:
+        return chains, diagnostics
+    return unsettled(chains), replace(diagnostics, modes_settled=False)
 
 
-def _faults(diagnostics: Diagnostics) -> tuple[bool, int]:
-    return not diagnostics.mixed, diagnostics.divergences
-
-
-def _attempts(
-    engine: Engine, settings: Settings, geometry: Geometry, rng: np.random.Generator
-) -> Iterator[tuple[Chains, Diagnostics]]:
-    normal, starts = _survey(engine, settings.chains, geometry, rng)
-    curvature = normal.factor if normal and normal.factor.ndim == 2 else None
-
-    def runs(nuts: Nuts, route: str) -> Iterator[tuple[Chains, Diagnostics]]:
-        """A run, then longer or more careful ones while that is all that it lacks."""
-        thin = 1
-        for _ in range(_MOST_RUNS):
-            long = engine.sample(replace(nuts, draws=thin * nuts.draws))
-            chains = replace(long.thinned(thin), route=route, curvature=curvature)
-            yield chains, (diagnostics := Diagnostics.of(chains))
-            if (
-                diagnostics.r_hat > _HOPELESS_R_HAT
-                or diagnostics.divergences > _HOPELESS_SHARE * diagnostics.draws
-            ):
-                return
-            if diagnostics.divergences:
-                if nuts.target_acceptance > 0.98:
-                    return
-                nuts = replace(nuts, target_acceptance=1 - (1 - nuts.target_acceptance) / 4)
-            else:
-                thin *= 3
-            nuts = replace(nuts, seed=nuts.seed + 1)
-
-    if starts is None and geometry.start is not None and geometry.start.any():
-        starts = geometry.start
-    full = Nuts(settings.chains, settings.draws, _FULL_WARMUP, int(rng.integers(2**31)), starts)
-    if normal is not None:
-        known = geometry.one_mode and geometry.light_tails and settings.method == "auto"
-        suits = known and normal.factor.ndim == 2 and normal.misfit < MOST_MISFIT
-        if suits and (chains := sample_independently(engine, normal, settings, rng)):
-            yield chains, Diagnostics.of(chains)
-        starts = _starts(engine, normal, settings.chains, rng)
-        full = replace(full, starts=starts, inverse_metric=normal.metric)
-        # Full adaptation meets any real fault again, and reports it.
-        with suppress(EngineError):
-            yield from runs(replace(full, warmup=_STEP_SIZE_WARMUP), "curvature")
-        full = replace(full, target_acceptance=_CAUTIOUS)
-        if engine.dim > _MOST_ADAPTED_DENSE and curvature is not None:
-            full = replace(full, inverse_metric=np.diag(normal.covariance))
-    yield from runs(full, "nuts")
+def _sample_near(
+    engine: Engine, normals: list[Normal], settings: Settings, rng: np.random.Generator
+) -> tuple[Chains, Diagnostics]:
+    chains = settings.method == "auto" and sample_independently(engine, normals, settings, rng)
+    if chains and (diagnostics := Diagnostics.of(chains)).mixed:
+        return chains, diagnostics
+    if len(normals) == 1:
+        return sample_by_nuts(engine, normals[0], settings, rng)
+    shares = np.minimum(3 * mode_shares(engine, normals), 1)
+    lengths = np.maximum(shares * settings.draws, _FEWEST_FOR_A_MODE / settings.chains)
+    runs = [
+        _sample_near(engine, [normal], replace(settings, draws=int(length)), rng)[0]
+        for normal, length in zip(normals, lengths, strict=True)
+    ]
+    chains = joined(engine, normals, runs, settings, rng)
+    return chains, Diagnostics.of(chains)
 
 
 def _survey(
-    engine: Engine, chains: int, geometry: Geometry, rng: np.random.Generator
-) -> tuple[Normal | None, Floats | None]:
-    """An approximation if the posterior seems to have one mode; otherwise, where to start."""
+    engine: Engine, geometry: Geometry, rng: np.random.Generator
+) -> tuple[list[Normal], bool]:
+    """An approximation for each region that holds mass, and whether that seems to be all."""
     start = np.zeros(engine.dim) if geometry.start is None else geometry.start
-    if geometry.one_mode and geometry.known_modes:
-        (peak,) = geometry.known_modes
-        return widened(engine, Normal(peak.point, peak.factor), rng), None
-    if geometry.one_mode:
-        normal = at_mode(engine, start, geometry.entangled)
-        return (widened(engine, normal, rng), None) if normal else (None, None)
-    climbed = scattered_searches(engine, start, rng) if engine.dim <= MOST_DENSE else []
-    peaks = heaviest_modes([*climbed, *geometry.known_modes])
-    if len(peaks) == 1:
-        normal = widened(engine, Normal(peaks[0].point, peaks[0].factor), rng)
-        # A hierarchical program's mode can lie far from its mass, and then says nothing of it.
-        return normal if normal.misfit < _MOST_MISFIT_EACH * engine.dim else None, None
-    # Chains that start on different modes and cannot cross between them fail R-hat, as they should.
-    starts = [peaks[chain % len(peaks)].point for chain in range(chains)] if peaks else None
-    return None, np.array(starts) if starts else None
+    first, thorough = first_mode(engine, start), geometry.search == "thorough"
+    searchable = engine.dim <= LIMITS.hessian_size
+    if first.converged and not thorough:
+        concave = searchable and is_log_concave(engine, first, rng)
+        if not searchable or (concave and geometry.search == "unless_concave"):
+            normal = widened(engine, Normal(first.point, first.factor, concave=concave), rng)
+            if concave or _fits(normal):
+                return [normal], True
+    prior = geometry.prior() if geometry.prior else None
+    draws = rough_draws(prior, start, thorough or not searchable, rng)
+    search = ModeSearch(engine, first, prior, draws, rng)
+    # Where one optimiser finds no mode among many parameters, more would only take longer.
+    worthwhile = searchable and (first.converged or engine.dim <= LIMITS.small_size)
+    modes = search.run(thorough) if worthwhile else []
+    normals = [widened(engine, Normal(mode.point, mode.factor), rng) for mode in modes]
+    if normals and (_fits(normals[0]) or (len(normals) > 1 and engine.dim <= LIMITS.tiny_size)):
+        return normals, search.settled
+    # A hierarchical program's mode can lie far from its mass, and then says nothing of it.
+    starts = _scout_starts(engine, start, draws, rng)
+    if modes:
+        starts = np.vstack([starts, [mode.point for mode in modes]])
+    normals, settled = scout(engine, starts, rng)
+    return normals, search.settled and (settled or len(normals) <= len(modes))
 
 
-def _starts(engine: Engine, normal: Normal, chains: int, rng: np.random.Generator) -> Floats:
-    """Draws around the mode, pulled in where the posterior falls away faster than the normal."""
-    starts = normal.draw(chains, rng)
-    floor = engine.log_density(normal.centre[None])[0] - 2 * engine.dim - 10
-    for _ in range(8):
-        stray = engine.log_density(starts) < floor
-        if not stray.any():
+def _fits(normal: Normal) -> bool:
+    return normal.misfit < LIMITS.misfit_each * len(normal.centre)
+
+
+def _scout_starts(engine: Engine, start: Floats, draws: Floats, rng: np.random.Generator) -> Floats:
+    """Stan's usual starts in mirrored pairs, for a free sign, and the most probable prior draws."""
+    offsets = rng.uniform(-2, 2, (50, 1, engine.dim)) * [[1], [-1]]
+    offsets[10:] *= np.geomspace(1, 0.01, 40)[:, None, None]
+    usual = (start + offsets).reshape(-1, engine.dim)
+    likely = draws[:64][np.argsort(-engine.log_density(draws[:64]))[:2]]
+    candidates = np.vstack([likely, usual, draws])
+    starts = np.empty((0, engine.dim))
+    for batch in np.array_split(candidates, len(candidates) // SCOUTS):
+        values, slopes = engine.gradient(batch)
+        starts = np.vstack([starts, batch[np.isfinite(values) & np.isfinite(slopes).all(axis=1)]])
+        if len(starts) >= SCOUTS:
             break
-        starts[stray] = (starts[stray] + normal.centre) / 2
-    return starts
+    # With no valid start, Stan's own message names the cause.
+    return np.resize(starts if len(starts) else usual, (SCOUTS, engine.dim))

@@ -1,4 +1,4 @@
-"""Bending a symmetric proposal so that it leans the way the posterior does.
+"""Skewing a symmetric proposal so that it leans the way the posterior does.
 
 Along the proposal's axes the log posterior is about l'x - x'x / 2 + T[x, x, x] / 6. The map
 
@@ -20,7 +20,7 @@ from bayeszoo.support.arrays import Floats
 _ALWAYS_SKEWED, _MOST_SKEWED = 30, 60
 _HARMLESS_MISFIT = 0.16
 _REACH = 0.7  # along each of two axes, which is one standard deviation in all
-# The bend stops growing here, so that the tails stay a Student-t's.
+# The skew stops growing here, so that the tails stay a Student-t's.
 _EDGE = 3.0
 # Under 1 / _EDGE, which keeps the map one-to-one.
 _MOST_LEAN = 0.2
@@ -31,7 +31,7 @@ class Skew:
     linear: Floats  # (dim,)
     cubic: Floats  # (dim, dim, dim), symmetric
 
-    def bend(self, standard: Floats) -> tuple[Floats, Floats]:
+    def apply(self, standard: Floats) -> tuple[Floats, Floats]:
         """Where each point (n, dim) goes, and the log of the map's Jacobian there."""
         axes = np.arange(len(self.linear))
         lean = np.clip(self.cubic[axes, axes, axes] / 6, -_MOST_LEAN, _MOST_LEAN)
@@ -39,11 +39,11 @@ class Skew:
         z = np.ascontiguousarray(standard.T)
         held = np.clip(z, -_EDGE, _EDGE)
         log_scales = growth @ held
-        bent = z * np.exp(log_scales) + (self.linear + growth.sum(axis=0) + lean)[:, None]
+        skewed = z * np.exp(log_scales) + (self.linear + growth.sum(axis=0) + lean)[:, None]
         for k in axes[1:]:
-            bent[k] += np.einsum("in,in->n", self.cubic[k, :k, :k] / 2 @ held[:k], held[:k])
+            skewed[k] += np.einsum("in,in->n", self.cubic[k, :k, :k] / 2 @ held[:k], held[:k])
         own_slopes = 1 + lean[:, None] * z * (z == held)
-        return bent.T, log_scales.sum(axis=0) + np.log(own_slopes.prod(axis=0))
+        return skewed.T, log_scales.sum(axis=0) + np.log(own_slopes.prod(axis=0))
 
 
 def skew_of(engine: Engine, proposal: Proposal, misfit: float) -> Skew | None:

@@ -1,4 +1,4 @@
-"""Stated priors take the fast route only where they cannot give the posterior a second mode."""
+"""A prior that disagrees with the data can hold a second mode, which must get its due mass."""
 
 import numpy as np
 import pandas as pd
@@ -7,17 +7,9 @@ from oracles import grid_integral
 from scipy import special, stats
 
 import bayeszoo as bz
-from bayeszoo.fits.fitting import prepare
-from bayeszoo.inference.modes import geometry_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeszoo.BayesZooWarning")
 SHARES = [0.025, 0.5, 0.975]
-
-
-def trusted(model, rows, formula, **options):
-    problem = prepare(model, rows, formula, **options)
-    engine = problem.posterior()
-    return geometry_of(problem, engine, problem.start_for(engine)).one_mode
 
 
 def measurements(count):
@@ -50,17 +42,36 @@ def test_a_cauchy_prior_that_the_data_outweigh_matches_quadrature():
     np.testing.assert_allclose(found, SHARES, atol=0.015)
 
 
-@pytest.mark.parametrize("prior", ["cauchy(0, 0.01)", "cauchy(0, 2.5) T[0, ]"])
-def test_a_narrow_or_bounded_heavy_prior_is_not_trusted(prior):
-    rows = pd.DataFrame({"y": [1] * 35 + [0] * 15})
-    assert not trusted("logistic", rows, "y ~ 1", priors={"Intercept": prior})
+def test_a_spike_in_the_prior_gets_its_share():
+    rows = pd.DataFrame({"y": [1] * 38 + [0] * 12})
+    fit = bz.fit("logistic", rows, "y ~ 1", priors={"Intercept": "cauchy(0, 0.01)"}, seed=1)
+
+    def joint(b):
+        return stats.cauchy.logpdf(b[:, 0], 0, 0.01) + special.log_expit(b * [1, -1]) @ [38, 12]
+
+    log_z, _, mesh, values = grid_integral(joint, [1], [3], 20_001)
+    share = special.softmax(values) @ (mesh[:, 0] < 0.1)
+    assert np.mean(fit.draws.Intercept < 0.1) == pytest.approx(share, abs=0.025)
+    assert fit.evidence().log_z == pytest.approx(log_z, abs=0.03)
+
+
+@pytest.mark.parametrize("method", ["auto", "nuts"])
+def test_counts_far_from_their_prior_have_two_weighted_modes(method, tmp_path):
+    rows = pd.DataFrame({"y": np.random.default_rng(1).negative_binomial(30, 30 / 230, 15)})
+    priors = {"Intercept": "normal(0, 0.4)"}
+    fit = bz.fit("negative_binomial", rows, "y ~ 1", priors=priors, method=method, seed=2)
+    assert fit.draws.Intercept.mean() == pytest.approx(3.406, abs=0.04)
+    fit.save(tmp_path / "fit.nc")
+    for one in fit, bz.load_fit(tmp_path / "fit.nc"):
+        assert one.diagnostics.modes == 2
+        assert one.evidence().log_z == pytest.approx(-157.389, abs=0.015)
+    assert not fit.evidence(method="laplace").reliable
 
 
 @pytest.mark.parametrize(("location", "scale"), [(1, 5), (0.3, 0.1)])
 def test_a_normal_prior_on_a_mean_matches_quadrature(location, scale):
     priors = {"Intercept": f"normal({location}, {scale})", "sigma": "jeffreys"}
     fit = bz.fit("linear", measurements(40), "y ~ 1", priors=priors, seed=1)
-    assert fit.route == "independence"
     mesh, values = marginal_of_mean(stats.norm(location, scale), 40, -2, 2)
     found = np.interp(fit.draws.Intercept.quantile(SHARES), mesh, special.softmax(values).cumsum())
     np.testing.assert_allclose(found, SHARES, atol=0.015)
@@ -70,13 +81,14 @@ def test_a_normal_prior_on_a_mean_matches_quadrature(location, scale):
 @pytest.mark.parametrize(("gap", "scale"), [(10, 1), (30, 2.7), (100, 7.8), (1000, 62)])
 @pytest.mark.parametrize("data_at_zero", [True, False])
 def test_both_modes_of_a_prior_far_from_the_data_are_drawn(model, mean, gap, scale, data_at_zero):
-    _, values = marginal_of_mean(stats.norm(gap, scale), 20, -2, gap)
+    mesh, values = marginal_of_mean(stats.norm(gap, scale), 20, -2, gap + 5 * scale)
     peaks = values[1:-1][(values[1:-1] > values[:-2]) & (values[1:-1] > values[2:])]
     assert len(peaks) == 2
     shift = 0 if data_at_zero else -gap
     priors = {mean: f"normal({gap + shift}, {scale})", "sigma": "jeffreys"}
     fit = bz.fit(model, measurements(20) + shift, "y ~ 1", priors=priors, seed=1)
-    assert 0 < np.mean(fit.draws[mean] - shift < gap / 3) < 1
+    share = special.softmax(values) @ (mesh < gap / 3)
+    assert np.mean(fit.draws[mean] - shift < gap / 3) == pytest.approx(share, abs=0.03)
 
 
 def test_a_prior_mode_that_holds_all_the_mass_is_the_answer():
@@ -86,9 +98,14 @@ def test_a_prior_mode_that_holds_all_the_mass_is_the_answer():
     assert fit.draws.Intercept.mean() == pytest.approx(special.softmax(values) @ mesh, abs=0.5)
 
 
-def test_a_prior_that_holds_sigma_elsewhere_is_not_trusted():
-    priors = {"Intercept": "normal(0, 100)", "sigma": "cauchy(3, 0.0001)"}
-    assert not trusted("linear", measurements(20), "y ~ 1", priors=priors)
+def test_a_prior_that_holds_sigma_elsewhere_gets_its_share():
+    priors = {"Intercept": "flat", "sigma": "cauchy(2, 0.001)"}
+    fit = bz.fit("linear", measurements(20), "y ~ 1", priors=priors, seed=1)
+    sigma = np.linspace(0.3, 4, 100_001)
+    masses = special.softmax(
+        stats.cauchy.logpdf(sigma, 2, 0.001) - 19 * np.log(sigma) - 10 / sigma**2
+    )
+    assert np.mean(fit.draws.sigma < 1.8) == pytest.approx(masses @ (sigma < 1.8), abs=0.03)
 
 
 def test_a_mode_in_which_the_groups_absorb_a_far_prior_is_found():

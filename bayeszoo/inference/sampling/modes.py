@@ -1,0 +1,178 @@
+"""Finding a posterior's modes by optimising from draws of its prior."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayeszoo.engines.protocol import Engine, Nuts
+from bayeszoo.errors import EngineError
+from bayeszoo.inference.sampling.thresholds import LIMITS
+from bayeszoo.numerics.ascent import ascend
+from bayeszoo.numerics.curvature import Mode, axis_scales, find_mode
+from bayeszoo.numerics.proposal import Proposal
+from bayeszoo.support.arrays import Array, Floats
+
+_PRIOR_DRAWS = 256
+_QUICK_STARTS, _THOROUGH_STARTS = 4, 16
+_QUICK_SCAN, _MOST_SCANNED = 16, 4000  # points for each parameter, and in all
+_ASCENT_STEPS, _NEWTON_STEPS = 150, 20
+_WEAK_PRIOR = 1e-3
+_MOST_FAILURES = 3
+# Newton steps for refining ends are rationed, as each takes a gradient for every parameter.
+_MOST_REFINED_PARAMETERS = 1500
+
+
+def first_mode(engine: Engine, start: Floats) -> Mode:
+    """Where optimising from `start` ends. Past the size limit, its factor is a vector."""
+    if engine.dim <= LIMITS.small_size:
+        return find_mode(engine.gradient, start)
+    point = start
+    for _ in range(2):
+        (point,), (value,) = ascend(engine.gradient, point[None], scales_at(engine, point), 150)
+    if engine.dim <= LIMITS.hessian_size:
+        return find_mode(engine.gradient, point, steps=8 if engine.dim > LIMITS.dense_size else 20)
+    return Mode(point, float(value), scales_at(engine, point), bool(np.isfinite(value)))
+
+
+def scales_at(engine: Engine, point: Floats) -> Floats:
+    """The standard deviation that each coordinate's curvature at `point` implies."""
+    (value,), (slope,) = engine.gradient(point[None])
+    return axis_scales(engine.gradient, point, slope) if np.isfinite(value) else np.ones(len(point))
+
+
+def rough_draws(
+    prior: Engine | None, start: Floats, thorough: bool, rng: np.random.Generator
+) -> Floats:
+    """Points that cover a prior, which may be improper. Failing that, points about `start`."""
+    if prior is not None:
+        if not thorough and (mode := find_mode(prior.gradient, start, steps=8)).converged:
+            return Proposal(mode.point, mode.factor, df=4).draw(_PRIOR_DRAWS, rng)
+        with suppress(EngineError):
+            # Shallow trees bound the time that an improper prior can take.
+            run = Nuts(2, _PRIOR_DRAWS // 2, 150, int(rng.integers(2**31)), max_depth=5)
+            return rng.permutation(prior.sample(run).points.reshape(_PRIOR_DRAWS, -1))
+    reach = rng.permutation(np.geomspace(1, 30, _PRIOR_DRAWS))
+    return start + reach[:, None] * rng.uniform(-1, 1, (_PRIOR_DRAWS, len(start)))
+
+
+@dataclass
+class ModeSearch:
+    """A search that goes on, within fixed bounds, until further starts would find nothing new."""
+
+    engine: Engine
+    first: Mode
+    prior: Engine | None
+    draws: Floats  # from `rough_draws`
+    rng: np.random.Generator
+    settled: bool = True  # false if the bounds ended it while it was still finding modes
+    _found: list[Mode] = field(default_factory=list)
+    _inverses: list[Floats] = field(default_factory=list)
+    _refined: int = 0
+    _failures: int = 0
+
+    def run(self, thorough: bool) -> list[Mode]:
+        """The distinct modes that hold real mass, heaviest first."""
+        self._keep(self.first)
+        if not thorough:
+            self._optimise_from([*self._spread(_QUICK_STARTS), *self._near(_QUICK_SCAN)])
+            if len(self._found) == 1 and self.first.converged:
+                return self._heavy()
+        scan = int(np.clip(_MOST_SCANNED // self.engine.dim, 4, _PRIOR_DRAWS))
+        tried = 0
+        while tried < LIMITS.most_starts:
+            before = self._heavy()
+            starts = self._spread(_THOROUGH_STARTS)
+            self._optimise_from([*starts, *self._near(scan)] if tried < 40 else list(starts))
+            tried, count = tried + len(starts), len(heavy := self._heavy())
+            unchanged = list(map(id, heavy)) == list(map(id, before))
+            # So many starts leave one of several like modes unvisited once in 400 times.
+            if count == 0 or (unchanged and tried >= count * (math.log(count) + 6)):
+                return heavy
+            if count > LIMITS.most_modes or self._spent():
+                break
+        self.settled = len(heavy) == 1 or (unchanged and not self._spent())
+        return heavy[: LIMITS.most_modes]
+
+    def _heavy(self) -> list[Mode]:
+        ranked = sorted(self._found, key=lambda mode: -mode.log_mass)
+        return [m for m in ranked if m.log_mass > ranked[0].log_mass - LIMITS.negligible_log_mass]
+
+    def _best(self) -> Mode:
+        return max(self._found, key=lambda mode: mode.log_mass, default=self.first)
+
+    def _spread(self, count: int) -> Floats:
+        """Draws of the prior: half as they come, and half the most probable of many."""
+        draws = self.rng.permutation(self.draws)[: 8 * count]
+        # Mixing in the best mode's coordinates tames those that the prior leaves unbounded.
+        mixed = np.where(self.rng.random(draws.shape) < 0.5, draws, self._best().point)
+        if self.engine.dim > 1:
+            draws[1::4] = mixed[1::4]
+        values = self.engine.log_density(draws)
+        draws, values = draws[np.isfinite(values)], values[np.isfinite(values)]
+        half = count // 2
+        return np.vstack([draws[:half], draws[half:][np.argsort(-values[half:])[:half]]])
+
+    def _near(self, scan: int) -> Iterator[Floats]:
+        """Starts that differ from the best mode in one respect, which the prior would seldom give."""
+        best, dim = self._best(), self.engine.dim
+        if not best.converged:
+            return
+        # The mirror image, for a free sign.
+        yield -best.point
+        # The likelihood's own mode, for a prior that holds the posterior away from the data.
+        if self.prior is not None:
+            yield ascend(self._weakened, best.point[None], best.factor, _ASCENT_STEPS)[0][0]
+        # Other humps along each parameter's prior range, for a narrow peak or a spike.
+        grid = np.sort(np.vstack([self.rng.permutation(self.draws)[:scan], best.point]), axis=0).T
+        points = np.where(np.eye(dim, dtype=bool)[:, None], grid[..., None], best.point)
+        values = self.engine.log_density(points.reshape(-1, dim)).reshape(grid.shape)
+        padded = np.pad(values, ((0, 0), (1, 1)), constant_values=-np.inf)
+        humps = (values > padded[:, :-2]) & (values > padded[:, 2:]) & (grid != best.point[:, None])
+        yield from points[humps][np.argsort(-values[humps])[: _THOROUGH_STARTS // 2]]
+
+    def _weakened(self, points: Floats) -> tuple[Floats, Floats]:
+        assert self.prior is not None
+        (value, slope), (before, pull) = self.engine.gradient(points), self.prior.gradient(points)
+        value = value - (1 - _WEAK_PRIOR) * before
+        return np.where(np.isfinite(value), value, -np.inf), slope - (1 - _WEAK_PRIOR) * pull
+
+    def _optimise_from(self, starts: list[Floats]) -> None:
+        if not starts:
+            return
+        best, engine = self._best(), self.engine
+        factor = best.factor if best.converged else np.ones(engine.dim)
+        ends, values = ascend(
+            engine.gradient, np.array(starts), factor, _ASCENT_STEPS, arrived=self._is_known
+        )
+        self._failures = 0
+        for at in np.argsort(-values):
+            # A broad mode can outweigh a higher one, but not from any depth.
+            floor = self._best().log_density - 25 - 2 * engine.dim if self._found else -np.inf
+            if not values[at] > floor or self._failures >= _MOST_FAILURES or self._spent():
+                break
+            if not self._is_known(ends[at, None], values[at, None])[0]:
+                self._refined += 1
+                self._keep(find_mode(engine.gradient, ends[at], steps=_NEWTON_STEPS))
+
+    def _spent(self) -> bool:
+        return self._refined >= np.clip(_MOST_REFINED_PARAMETERS // self.engine.dim, 4, 100)
+
+    def _keep(self, mode: Mode) -> None:
+        if not mode.converged:
+            self._failures += 1
+        elif not self._is_known(mode.point[None], np.array([mode.log_density]), radius=0.5)[0]:
+            self._found.append(mode)
+            self._inverses.append(np.linalg.inv(mode.factor).T)
+
+    def _is_known(self, points: Floats, values: Floats, radius: float = 3) -> Array:
+        """Which points are near a known mode, with about the density that it implies."""
+        known = np.zeros(len(points), bool)
+        for mode, inverse in zip(self._found, self._inverses, strict=True):
+            standard = (points - mode.point) @ inverse
+            drop = np.vecdot(standard, standard) / 2
+            miss = np.abs(mode.log_density - drop - values)
+            known |= (2 * drop < radius**2) & (miss < 0.1 + drop / 2)
+        return known
