@@ -1,6 +1,7 @@
 """The mode of a log density and its curvature there, from gradients alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,12 @@ class Mode:
     factor: Floats
     converged: bool
 
-    @property
+    @cached_property
+    def inverse(self) -> Floats:
+        """The inverse of `factor`, which whitens a step from the mode."""
+        return np.linalg.inv(self.factor)
+
+    @cached_property
     def log_mass(self) -> float:
         """The log of the approximating normal's integral."""
         volume = np.linalg.slogdet(self.factor)[1] + len(self.point) / 2 * np.log(2 * np.pi)

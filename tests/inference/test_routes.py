@@ -47,15 +47,12 @@ def test_a_funnel_goes_to_full_adaptation_and_is_flagged():
 
 
 def test_a_run_that_mixes_slowly_is_continued():
-    engine = bind(
-        "parameters { vector[2] a; } model { a ~ normal(0, 1); a[1] ~ normal(a[2], 0.02); }", {}
-    )
+    engine = bind("parameters { vector[2] a; } model { a ~ normal(0, 1); }", {})
     runs, sample = [], engine.sample
 
     def hobbled(settings):
-        runs.append(
-            (settings, sample(replace(settings, inverse_metric=np.array([1, 1.0]), max_depth=4)))
-        )
+        slow = replace(settings, inverse_metric=np.array([1, 0.09]), max_depth=2)
+        runs.append((settings, sample(slow)))
         return runs[-1][1]
 
     engine.sample = hobbled

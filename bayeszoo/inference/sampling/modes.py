@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -69,7 +70,6 @@ class ModeSearch:
     rng: np.random.Generator
     settled: bool = True  # false if the bounds ended it while it was still finding modes
     _found: list[Mode] = field(default_factory=list)
-    _inverses: list[Floats] = field(default_factory=list)
     _refined: int = 0
     _failures: int = 0
 
@@ -81,19 +81,22 @@ class ModeSearch:
             if len(self._found) == 1 and self.first.converged:
                 return self._heavy()
         scan = int(np.clip(_MOST_SCANNED // self.engine.dim, 4, _PRIOR_DRAWS))
-        tried = 0
-        while tried < LIMITS.most_starts:
-            before = self._heavy()
-            starts = self._spread(_THOROUGH_STARTS)
-            self._optimise_from([*starts, *self._near(scan)] if tried < 40 else list(starts))
-            tried, count = tried + len(starts), len(heavy := self._heavy())
-            unchanged = list(map(id, heavy)) == list(map(id, before))
-            # So many starts leave one of several like modes unvisited once in 400 times.
-            if count == 0 or (unchanged and tried >= count * (math.log(count) + 6)):
+        arrivals, quiet, heavy = 0, 0, self._heavy()
+        for _ in range(LIMITS.most_starts // _THOROUGH_STARTS):
+            spread = self._spread(_THOROUGH_STARTS)
+            near = [] if quiet else [*self._near(scan), *self._relabelled()]
+            ends, values = self._optimise_from([*spread, *near])
+            before, heavy = heavy, self._heavy()
+            quiet = quiet + 1 if list(map(id, heavy)) == list(map(id, before)) else 0
+            arrivals += int(self._is_near(heavy, ends, values)[: len(spread)].sum())
+            count = len(heavy)
+            # So many arrivals leave one of several like modes unvisited once in 400 times.
+            enough = count * (math.log(count) + 6) if count > 1 else 6
+            if count == 0 or (quiet and arrivals >= enough) or quiet >= 2 * count + 1:
                 return heavy
             if count > LIMITS.most_modes or self._spent():
                 break
-        self.settled = len(heavy) == 1 or (unchanged and not self._spent())
+        self.settled = len(heavy) == 1 or (quiet > 2 and not self._spent())
         return heavy[: LIMITS.most_modes]
 
     def _heavy(self) -> list[Mode]:
@@ -116,7 +119,7 @@ class ModeSearch:
         return np.vstack([draws[:half], draws[half:][np.argsort(-values[half:])[:half]]])
 
     def _near(self, scan: int) -> Iterator[Floats]:
-        """Starts that differ from the best mode in one respect, which the prior would seldom give."""
+        """Starts that differ from the best mode in one respect."""
         best, dim = self._best(), self.engine.dim
         if not best.converged:
             return
@@ -133,19 +136,36 @@ class ModeSearch:
         humps = (values > padded[:, :-2]) & (values > padded[:, 2:]) & (grid != best.point[:, None])
         yield from points[humps][np.argsort(-values[humps])[: _THOROUGH_STARTS // 2]]
 
+    def _relabelled(self) -> Floats:
+        """The most probable of the known modes with two parameters swapped, for label switching."""
+        heavy, dim = self._heavy(), self.engine.dim
+        if not heavy or dim == 1:
+            return np.empty((0, dim))
+        count = min(32 * len(heavy), 256)
+        points = np.array([heavy[at].point for at in self.rng.integers(len(heavy), size=count)])
+        rows, first = np.arange(count), self.rng.integers(dim, size=count)
+        second = (first + self.rng.integers(1, dim, count)) % dim
+        points[rows, first], points[rows, second] = points[rows, second], points[rows, first]
+        points = np.unique(points, axis=0)
+        values = self.engine.log_density(points)
+        values[self._is_near(self._found, points, values)] = -np.inf
+        return np.asarray(points[np.argsort(-values)[: _THOROUGH_STARTS // 2]])
+
     def _weakened(self, points: Floats) -> tuple[Floats, Floats]:
         assert self.prior is not None
         (value, slope), (before, pull) = self.engine.gradient(points), self.prior.gradient(points)
         value = value - (1 - _WEAK_PRIOR) * before
         return np.where(np.isfinite(value), value, -np.inf), slope - (1 - _WEAK_PRIOR) * pull
 
-    def _optimise_from(self, starts: list[Floats]) -> None:
-        if not starts:
-            return
+    def _optimise_from(self, starts: list[Floats]) -> tuple[Floats, Floats]:
+        """Keep each new mode that the starts lead to, and return their ends and log densities."""
         best, engine = self._best(), self.engine
+        if not starts:
+            return np.empty((0, engine.dim)), np.empty(0)
         factor = best.factor if best.converged else np.ones(engine.dim)
+        known = partial(self._is_near, self._found)
         ends, values = ascend(
-            engine.gradient, np.array(starts), factor, _ASCENT_STEPS, arrived=self._is_known
+            engine.gradient, np.array(starts), factor, _ASCENT_STEPS, arrived=known
         )
         self._failures = 0
         for at in np.argsort(-values):
@@ -153,9 +173,10 @@ class ModeSearch:
             floor = self._best().log_density - 25 - 2 * engine.dim if self._found else -np.inf
             if not values[at] > floor or self._failures >= _MOST_FAILURES or self._spent():
                 break
-            if not self._is_known(ends[at, None], values[at, None])[0]:
+            if not known(ends[at, None], values[at, None])[0]:
                 self._refined += 1
                 self._keep(find_mode(engine.gradient, ends[at], steps=_NEWTON_STEPS))
+        return ends, values
 
     def _spent(self) -> bool:
         return self._refined >= np.clip(_MOST_REFINED_PARAMETERS // self.engine.dim, 4, 100)
@@ -163,16 +184,16 @@ class ModeSearch:
     def _keep(self, mode: Mode) -> None:
         if not mode.converged:
             self._failures += 1
-        elif not self._is_known(mode.point[None], np.array([mode.log_density]), radius=0.5)[0]:
+        elif not self._is_near(self._found, mode.point[None], np.array([mode.log_density]), 0.5)[0]:
             self._found.append(mode)
-            self._inverses.append(np.linalg.inv(mode.factor).T)
 
-    def _is_known(self, points: Floats, values: Floats, radius: float = 3) -> Array:
-        """Which points are near a known mode, with about the density that it implies."""
-        known = np.zeros(len(points), bool)
-        for mode, inverse in zip(self._found, self._inverses, strict=True):
-            standard = (points - mode.point) @ inverse
+    @staticmethod
+    def _is_near(modes: list[Mode], points: Floats, values: Floats, radius: float = 3) -> Array:
+        """Which points are near one of the modes, with about the density that it implies."""
+        near = np.zeros(len(points), bool)
+        for mode in modes:
+            standard = (points - mode.point) @ mode.inverse.T
             drop = np.vecdot(standard, standard) / 2
             miss = np.abs(mode.log_density - drop - values)
-            known |= (2 * drop < radius**2) & (miss < 0.1 + drop / 2)
-        return known
+            near |= (2 * drop < radius**2) & (miss < 0.1 + drop / 2)
+        return near

@@ -79,7 +79,7 @@ def tail_covers(engine: Engine, normal: Normal) -> list[tuple[float, Normal]]:
 
 
 def _heavy_sides(engine: Engine, normal: Normal, reach: Floats) -> tuple[Floats, Array]:
-    """The whitened direction of each side of each parameter, and which may hold mass past `reach`."""
+    """Each parameter's two directions, whitened, and which may hold mass past `reach`."""
     units = np.vstack([normal.factor, -normal.factor]) / np.tile(normal.sds, 2)[:, None]
     rays = reach[:, None] * units
     values, slopes = engine.gradient(normal.place(np.vstack([0 * rays[0], rays, 2 * rays])))
