@@ -110,7 +110,7 @@ def draw_posterior(
 def _geometry(
     problem: Problem, start: Floats, prior: Callable[[], Engine | None] | None
 ) -> Geometry:
-    if not problem.rows:
+    if problem.bare:
         return Geometry(start, prior, "thorough")
     # A stated prior can have a spike too narrow for the probe of concavity to meet.
     return Geometry(start, problem.prior, "quick" if problem.request.priors else "unless_concave")
