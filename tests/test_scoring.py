@@ -43,7 +43,8 @@ def test_equal_outcomes_in_another_order_of_rows_are_refused(second, renumbered,
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"y": np.repeat([0, 1], 30), "a": rng.random(60), "b": rng.random(60)})
     moved = data.sort_values(["y", "b"], ignore_index=renumbered)
-    first = bz.fit("logistic", data if renumbered else data[["y", "a"]], "y ~ a", seed=1)
+    moved = moved if renumbered else moved[["y", "b"]]
+    first = bz.fit("logistic", data, "y ~ a", seed=1)
     with pytest.raises(bz.DataError, match=f"different orders, as the {sign} shows"):
         bz.compare(first, bz.fit("logistic", moved, second, seed=1))
     # Other labels, or another coding of a predictor, leave the rows where they were.
@@ -72,15 +73,17 @@ def test_arviz_gets_every_variable_and_new_outcomes(tmp_path):
     tree = pickle.loads(pickle.dumps(counts.idata))
     assert list(tree.observed_data["y"]) == [2] * 30 + [9] * 10
     replicates = tree.posterior_predictive["y"].to_numpy()
+    assert replicates.dtype.kind == "i"
     assert replicates.mean() == pytest.approx(3.75, abs=0.1)
     assert replicates[..., :30].var(axis=2, ddof=1).mean() == pytest.approx(3.75, abs=0.2)
     arviz_plots.plot_ppc_dist(counts.idata, kind="ecdf", num_samples=3, backend="none")
 
 
 def test_people_in_weighted_rows_add_nothing_to_a_file_or_to_idata(tmp_path):
-    def sizes(weight):
-        data = {"y": [0, 1, 0, 1], "x": [0, 0, 1, 1], "w": [weight] * 4}
-        fit = bz.fit("logistic", data, "y ~ x", weights="w", seed=1)
+    def sizes(weight, copies):
+        data = {"y": [0, 1, 0, 1], "x": [0, 0, 1, 1], "w": [weight // copies] * 4}
+        rows = pd.concat([pd.DataFrame(data)] * copies, ignore_index=True)
+        fit = bz.fit("logistic", rows, "y ~ x", weights="w", seed=1)
         file = fit.save(tmp_path / "fit.nc").stat().st_size
         tracemalloc.start()
         assert fit.idata.log_likelihood["y"].shape[2] == 4 * weight
@@ -88,6 +91,6 @@ def test_people_in_weighted_rows_add_nothing_to_a_file_or_to_idata(tmp_path):
         tracemalloc.stop()
         return file, peak
 
-    (small, _), (large, memory) = sizes(10), sizes(1000)
+    (small, _), (large, memory) = sizes(10, 1), sizes(1000, 50)
     assert large < 1.1 * small < 1e6
     assert memory < 2e6

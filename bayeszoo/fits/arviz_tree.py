@@ -30,10 +30,9 @@ def for_analysis(fit: "Fit") -> "DataTree":
 
 
 def for_saving(fit: "Fit", most_pointwise: int) -> "DataTree":
-    """The log likelihood is left out where weights would make it outgrow the user's rows."""
+    """The log likelihood is left out where it would outgrow the distinct rows."""
     if not fit.problem.bare:
-        rows = len(observations_of(fit.problem).kept)
-        most_pointwise = min(most_pointwise, 2 * rows * len(fit.posterior.points))
+        most_pointwise = min(most_pointwise, 2 * fit.problem.size * len(fit.posterior.points))
     return _tree(fit, most_pointwise, replicated=False)
 
 
@@ -48,8 +47,8 @@ def _tree(fit: "Fit", most_pointwise: int, replicated: bool) -> "DataTree":
     if stats := fit.posterior.chains.stats:
         groups["sample_stats"] = Dataset({k: (_SAMPLES, v) for k, v in stats.items()}, samples)
 
-    def add(group: str, size: int, compute: Callable[["Fit"], Floats]) -> None:
-        values = deferred(partial(compute, fit), (*shape, size))
+    def add(group: str, size: int, compute: Callable[["Fit"], Floats], kind: type = float) -> None:
+        values = deferred(partial(compute, fit), (*shape, size), kind)
         coords = samples | {"observation": np.arange(size)}
         groups[group] = Dataset({"y": ((*_SAMPLES, "observation"), values)}, coords)
 
@@ -65,7 +64,9 @@ def _tree(fit: "Fit", most_pointwise: int, replicated: bool) -> "DataTree":
         coords = {"observation": np.arange(len(observed))}
         groups["observed_data"] = Dataset({"y": ("observation", observed)}, coords)
         if replicated:
-            add("posterior_predictive", len(observed), _replicates)
+            # ArviZ draws whole numbers as bars, and others as densities.
+            kind = int if observed.dtype.kind in "iu" and not problem.bare else float
+            add("posterior_predictive", len(observed), _replicates, kind)
     for group in groups.values():
         group.attrs["inference_library"] = "bayeszoo"
     return DataTree.from_dict(groups)
