@@ -7,7 +7,7 @@ import math
 import os
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,17 @@ _PLACES = {
 
 @dataclass(frozen=True)
 class Section:
-    """One part of a result: a heading, then a table, then sentences. Each may be empty."""
+    """One part of a result, printed in this order. Each piece may be left out.
+
+    Parameters
+    ----------
+    heading
+        Its title.
+    table
+        Unrounded numbers, which are rounded when shown.
+    text
+        Paragraphs of plain text.
+    """
 
     heading: str = ""
     table: pd.DataFrame | None = None
@@ -61,7 +71,7 @@ class Result:
         dict
             A table is a list of records, and a missing or infinite number is None.
         """
-        return _fields(self)
+        return {one.name: getattr(self, one.name) for one in fields(self)}  # type: ignore[arg-type]
 
     def record(self) -> dict[str, Any]:
         """What `--json` prints. It differs from `to_dict` where pandas has taken that name."""
@@ -129,10 +139,6 @@ def _check_methods(cls: type) -> None:
         borrowed = method is getattr(pd.DataFrame, name, None)
         if inspect.isfunction(method) and not name.startswith("_") and not borrowed:
             setattr(cls, name, checking_options(_plain(method) if name == "to_dict" else method))
-
-
-def _fields(record: Any) -> dict[str, Any]:
-    return {one.name: getattr(record, one.name) for one in fields(record)}
 
 
 def _plain(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -209,8 +215,6 @@ def jsonable(value: Any) -> Any:
         else:
             labels = [{value.index.name or "name": label} for label in value.index]
         return [jsonable(label | record) for label, record in zip(labels, records, strict=True)]
-    if is_dataclass(value):
-        return jsonable(_fields(value))
     if isinstance(value, pd.Series):
         return jsonable(value.to_dict())
     if isinstance(value, Mapping):

@@ -10,7 +10,6 @@ import pytest
 
 import bayeszoo as bz
 from bayeszoo.cli import main
-from bayeszoo.display import Result
 from bayeszoo.fits import fitting
 
 
@@ -81,7 +80,7 @@ def test_a_warning_points_at_the_callers_line():
 def test_every_result_is_plain_json(fit):
     results = [fit, fit.loo(), fit.waic(), fit.maximum_likelihood(), fit.evidence()]
     results += [bz.mcnemar("votes"), bz.kappa("votes"), bz.describe_model("gamma")]
-    for result in (one for one in results if isinstance(one, Result)):
+    for result in results:
         assert json.loads(json.dumps(result.to_dict(), allow_nan=False)) == result.to_dict()
     assert fit.to_dict()["summary"][2]["mean"] == fit.summary()["mean"].iloc[2]
     json.dumps(bz.compare(fit, fit).to_dict())

@@ -44,7 +44,7 @@ def test_equal_outcomes_in_another_order_of_rows_are_refused(second, renumbered,
     data = pd.DataFrame({"y": np.repeat([0, 1], 30), "a": rng.random(60), "b": rng.random(60)})
     moved = data.sort_values(["y", "b"], ignore_index=renumbered)
     moved = moved if renumbered else moved[["y", "b"]]
-    first = bz.fit("logistic", data, "y ~ a", seed=1)
+    first = bz.fit("logistic", data if renumbered else data[["y", "a"]], "y ~ a", seed=1)
     with pytest.raises(bz.DataError, match=f"different orders, as the {sign} shows"):
         bz.compare(first, bz.fit("logistic", moved, second, seed=1))
     # Other labels, or another coding of a predictor, leave the rows where they were.

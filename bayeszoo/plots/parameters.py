@@ -89,7 +89,7 @@ def posterior(
     names, rest = choose(list(summary.index), usual, parameters, MOST_PANELS)
     draws = fit.draws[names]
     if ratios:
-        draws, summary = np.exp(draws).add_prefix("exp "), summary.add_prefix("exp ", axis=0)
+        draws, summary = draws.apply(np.exp).add_prefix("exp "), summary.add_prefix("exp ", axis=0)
     return posterior_panels(draws, summary, level, rest)
 
 

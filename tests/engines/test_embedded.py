@@ -6,6 +6,7 @@ from scipy import stats
 import bayeszoo as bz
 from bayeszoo.engines import bind
 from bayeszoo.engines.cmdstan_transforms import Transforms
+from bayeszoo.engines.random_data import drawn_once
 from bayeszoo.engines.sharded import ShardedEngine
 
 MANY_TYPES = """
@@ -58,6 +59,16 @@ def test_every_build_sees_the_same_random_data(tmp_path, engine):
     assert fit.draws["mu"].mean() == pytest.approx(y.mean(), abs=0.03)
     left_out = stats.norm.logpdf(y, (y.sum() - y) / 19, np.sqrt(1 + 1 / 19))
     assert fit.loo().elpd == pytest.approx(left_out.sum(), abs=0.2)
+
+
+def test_cmdstan_is_given_the_numbers_that_the_embedded_engine_drew():
+    source, data = drawn_once(RANDOM_DATA, {})
+    points = np.linspace(-1, 3, 4)[:, None]
+    assert "_rng" not in source
+    expected = bind(RANDOM_DATA, {}, "embedded").log_density(points)
+    assert bind(source, data, "embedded").log_density(points) == pytest.approx(expected)
+    with pytest.raises(bz.EngineError, match="only CmdStan can draw"):
+        drawn_once(RANDOM_DATA.replace("uniform_rng(0, 1)", "trace([[normal_rng(0, 1)]])"), {})
 
 
 def test_windows_set_up_fetches_nothing(monkeypatch):
