@@ -4,8 +4,8 @@
 functions {
 #include regression/functions.stan
 
-  // log(inv_logit(logit_zero) * (y == 0) + inv_logit(-logit_zero) * exp(poisson_log_lpmf(y | log_mean))),
-  // for every row at once.
+  // log_mix(inv_logit(logit_zero), log(y == 0), poisson_log_lpmf(y | log_mean)), for every row at
+  // once.
   vector row_log_lik(array[] int y, vector log_mean, vector logit_zero) {
     vector[size(y)] poisson = to_vector(y) .* log_mean - exp(log_mean) - lgamma(to_vector(y) + 1);
     vector[size(y)] structural = logit_zero - 1e300 * (1 - is_equal(y, 0));

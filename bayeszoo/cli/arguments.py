@@ -103,6 +103,11 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
         ),
         *(*FITTING, flags.outputs, flags.sensitivity, flags.workers),
     ),
+    "export-stan": (
+        "write a saved fit's model as one plain Stan program, with its data",
+        flags.one("fit", help="a saved fit"),
+        flags.one("folder", help="where to write model.stan and data.json"),
+    ),
     "predict": (
         "predict from a saved fit",
         flags.one("fit", help="a saved fit"),

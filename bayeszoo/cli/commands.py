@@ -64,6 +64,12 @@ def show(arguments: Namespace) -> Answer:
     return _with_questions(bz.load_fit(arguments.fit), arguments)
 
 
+def export_stan(arguments: Namespace) -> Any:
+    program = bz.load_fit(arguments.fit).export_stan(arguments.folder)
+    data = program.with_name("data.json")
+    return {"program": program, "data": data, "next": f"bayeszoo fit {program} {data} --evidence"}
+
+
 def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
     asked = vars(arguments) | {
         "loo": arguments.loo or arguments.refit,

@@ -412,6 +412,23 @@ class Fit(Result):
 
         return save_fit(self, path)
 
+    def export_stan(self, folder: str | os.PathLike[str]) -> Path:
+        """Write this fit's model as one plain Stan program, to read, edit or run elsewhere.
+
+        Parameters
+        ----------
+        folder
+            Where to write model.stan and data.json. Existing files are never replaced.
+
+        Returns
+        -------
+        pathlib.Path
+            The program, which has its priors written out, no includes and no unused branches.
+        """
+        from bayeszoo.fits.stan_export import export_stan
+
+        return export_stan(self.problem, folder)
+
     def sections(self) -> list[Section]:
         return narration.sections(self)
 

@@ -3,7 +3,7 @@
 The embedded engine reads the whole program for every fit, which outweighs a small fit's sampling.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from bayeszoo.stan.declarations import declarations
@@ -25,7 +25,10 @@ def pruned(source: str, known: Known) -> str:
         return source
     values = dict(known)
     running = [one for block in BLOCKS[2:] for one in statements(source, block)]
-    source = edited(source, _decided(running, values))
+    # A function cannot see the data, so only what is known of a call such as max(y) holds there.
+    calls = {name: value for name, value in known if "(" in name}
+    edits = [*_decided(statements(source, "functions"), calls), *_decided(running, values)]
+    source = edited(source, edits)
     used: set[str] = set()
     dead = []
     # Stan defines a name before its use, so one pass from the end finds everything in use.
@@ -40,14 +43,17 @@ def pruned(source: str, known: Known) -> str:
 
 
 def _decided(
-    sequence: Iterable[Statement], values: Mapping[str, int], nothing: str = ""
+    sequence: Sequence[Statement], values: Mapping[str, int], nothing: str = ""
 ) -> Iterator[Edit]:
     """Edits that leave only the branch taken, wherever a condition is known."""
-    for statement in sequence:
+    for at, statement in enumerate(sequence):
         taken = _truth(statement.head, values) if statement.kind == "if" else None
-        if taken is None:
+        if taken is None and statement.kind in ("block", "function"):
+            yield from _decided(statement.body, values)
+        elif taken is None:
             # A loop or a branch needs some statement for its body.
-            yield from _decided(statement.body, values, "" if statement.kind == "block" else ";")
+            for part in statement.body:
+                yield from _decided([part], values, ";")
         elif not taken and len(statement.body) == 1:
             yield replacing(statement.tokens, nothing)
         else:
@@ -55,6 +61,9 @@ def _decided(
             yield Edit(statement.tokens[0].start, branch.tokens[0].start, "")
             yield Edit(branch.tokens[-1].end, statement.tokens[-1].end, "")
             yield from _decided([branch], values, nothing)
+            if branch.tokens[0].text == "return":
+                yield from (replacing(later.tokens, "") for later in sequence[at + 1 :])
+                return
 
 
 def _truth(condition: Tokens, values: Mapping[str, int]) -> bool | None:
@@ -71,8 +80,9 @@ def _truth(condition: Tokens, values: Mapping[str, int]) -> bool | None:
             return values[name] != 0
         case ["!", name] if name in values:
             return values[name] == 0
-        case [name, ">" | "==" as sign, number] if name in values and number.isdigit():
-            return values[name] > int(number) if sign == ">" else values[name] == int(number)
+        case [*left, ">" | "==" as sign, number] if "".join(left) in values and number.isdigit():
+            value = values["".join(left)]
+            return value > int(number) if sign == ">" else value == int(number)
     return None
 
 

@@ -4,7 +4,6 @@
 //   5, 6  the element's lower and upper bounds
 //   7     1 if the prior is on the square of the element, such as a variance
 //   8     the log of the probability inside the bounds, so that a truncated prior integrates to one
-
 real priors_lpdf(vector x, matrix prior) {
   real lp = 0;
   int first = 1;

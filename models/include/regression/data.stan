@@ -1,4 +1,3 @@
-// The data that a formula and its priors give every regression.
 #include rows.stan
 
 // The design matrix, with its intercept column.
@@ -16,7 +15,7 @@ matrix[B, 8] theta_prior;
 int<lower=0> M;
 array[M, 2] int steps;
 
-// Group terms such as (1 + x | g). A spline s(x) is one too, with an effect for each basis function.
+// Group terms such as (1 + x | g). A spline s(x) is one too: its effects weight its basis.
 int<lower=0> G;
 array[G] int levels;              // groups in each term
 array[G] int width;               // varying coefficients in each term
