@@ -1,0 +1,42 @@
+"""Choosing how to draw from the posterior of a model with group terms."""
+
+import numpy as np
+
+from bayeszoo.engines.protocol import Chains
+from bayeszoo.inference.mixed.chains import sample_by_sweeps
+from bayeszoo.inference.mixed.hierarchy import Hierarchy
+from bayeszoo.inference.mixed.independent import sample_at_once
+from bayeszoo.inference.mixed.laplace_fit import fit_laplace
+from bayeszoo.inference.mixed.terms import blocks_of
+from bayeszoo.inference.sampling.diagnostics import Diagnostics
+from bayeszoo.inference.sampling.settings import Settings
+from bayeszoo.problems.problem import Problem
+
+_MOST_CORE = 48  # effects
+# Past this many rows NUTS would take an hour, so chains that fail are reported as they are.
+_MOST_ROWS_FOR_NUTS = 20_000
+
+
+def has_groups(problem: Problem) -> bool:
+    """Whether the problem is one for these routes.
+
+    A user's copy of a zoo program may have been edited, so only the zoo's own qualify.
+    """
+    constants = problem.constants
+    grouped = problem.model.bundled and constants.get("G") and not constants.get("prior_only")
+    return bool(grouped and problem.request.engine != "cmdstan")
+
+
+@np.errstate(all="ignore")
+def sample_mixed(problem: Problem, settings: Settings) -> tuple[Chains, Diagnostics] | None:
+    """Draws of the problem's own parameters, or None if NUTS should be tried instead."""
+    model, rng = Hierarchy(problem), np.random.default_rng(settings.seed)
+    settings.require_room(model.dim)
+    laplace = fit_laplace(model, blocks_of(model.terms, _MOST_CORE), model.usual_scales, rng)
+    if laplace is None:
+        return None
+    chains = sample_at_once(laplace, settings, rng)
+    if chains is not None and (diagnostics := Diagnostics.of(chains)).mixed:
+        return chains, diagnostics
+    chains, diagnostics = sample_by_sweeps(laplace, settings, rng)
+    return (chains, diagnostics) if diagnostics.mixed or problem.size > _MOST_ROWS_FOR_NUTS else None

@@ -1,0 +1,93 @@
+"""Draws of everything at once from one proposal, resampled by their weights.
+
+This serves where one block holds every term and the quadratic is exact, or nearly so.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayeszoo.engines.protocol import Chains
+from bayeszoo.inference.mixed.elimination import Conditional
+from bayeszoo.inference.mixed.laplace_fit import Guide, Laplace, in_batches, refreshed, search_scales
+from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
+from bayeszoo.inference.mixed.student import df_for, squares, student_log_density, student_step
+from bayeszoo.inference.sampling.settings import Settings
+from bayeszoo.numerics.pareto import pareto_k
+from bayeszoo.numerics.ratios import effective_count
+from bayeszoo.support.arrays import Floats
+from bayeszoo.support.progress import track
+
+_GLANCE, _PILOT, _EXPANDED = 48, 400, 32
+_SEARCH_TRIALS = 600
+_FEWEST_PROPOSALS = 2000
+_HOPELESS_VARIANCE = 4.0  # of the log weights at one value of the scales
+_LEAST_WORTH = 0.3  # of the proposals, as a share of the draws
+_MOST_ROUNDS = 3
+_HARMLESS_REPEATS, _MOST_REPEATS, _MOST_PARETO_K = 10, 60, 0.6
+
+
+def resample(log_weights, count, rng):
+    running = np.exp(log_weights - log_weights.max()).cumsum()
+    ends = np.minimum((running * (count / running[-1]) + rng.random()).astype(int), count)
+    ends[-1] = count
+    return np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
+
+
+def sample_at_once(laplace: Laplace, settings: Settings, rng: np.random.Generator) -> Chains | None:
+    """Chains, or None if the weights show that the proposal does not suit the posterior."""
+    guide = _improved(laplace, rng) if len(laplace.guides) == 1 else None
+    if guide is None:
+        return None
+    model, wanted = guide.system.model, settings.chains * settings.draws
+    count, parts, log_weights = max(wanted, _FEWEST_PROPOSALS), [], np.empty(0)
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        points, found = _propose(guide, guide.proposal.draw(count, rng), rng)
+        parts.append(points)
+        log_weights = np.concatenate([log_weights, found])
+        weights = np.exp(log_weights - log_weights.max())
+        worth, repeats = effective_count(weights) / count, count / weights.sum()
+        light = repeats < _MOST_REPEATS and pareto_k(log_weights) < _MOST_PARETO_K
+        if worth >= _LEAST_WORTH and (light or repeats < _HARMLESS_REPEATS):
+            picks = resample(log_weights, wanted, rng).reshape(settings.chains, -1)
+            return Chains((np.concatenate(parts) if rounds > 1 else points)[picks], route="integrated")
+        if worth * _MOST_ROUNDS < _LEAST_WORTH * rounds:
+            break
+    return None
+
+
+def _improved(laplace: Laplace, rng: np.random.Generator) -> Guide | None:
+    """The guide after a pilot run, or None if that shows it to be hopeless."""
+    (guide,) = laplace.guides
+    model = guide.system.model
+    if model.normal:
+        return search_scales(guide, laplace.scales, laplace.latent, rng, _SEARCH_TRIALS)[0]
+    scales = np.repeat(laplace.scales, _GLANCE, axis=0)
+    if not _propose(guide, scales, rng)[1].var() < _HOPELESS_VARIANCE:
+        return None
+    scales = guide.proposal.draw(_PILOT, rng)
+    points, log_weights = _propose(guide, scales, rng)
+    chosen = resample(log_weights, _EXPANDED, rng)
+    (guide,) = refreshed([guide], scales[chosen], model.latent_at(points[chosen]))
+    return search_scales(guide, laplace.scales, laplace.latent, rng, _SEARCH_TRIALS)[0]
+
+
+def _propose(guide: Guide, scales: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """A point of the program for each value of the scales, and its log weight."""
+    system, model = guide.system, guide.system.model
+    points, log_weights = np.empty((len(scales), model.dim)), -guide.proposal.log_density(scales)
+    # A normal outcome's groups are drawn exactly, so only its core needs heavy tails.
+    heavy = system.core if model.normal else np.arange(model.size)
+    df = df_for(len(heavy)) * (1 + 9 * model.normal)
+    for part in track(in_batches(np.arange(len(scales)), model.batch(system.block)), "Sampling"):
+        shape = len(part), len(heavy)
+        standard = drawn = student_step(np.empty(shape), 1, df, rng)
+        if model.normal:
+            standard = rng.standard_normal((len(part), model.size))
+            standard[:, heavy] = drawn
+        at = Conditional(system, model.covariances(scales[part]), system.given(standard))
+        latent = at.place(standard, standard)
+        log_weights[part] += at.log_weight(standard, latent, model.log_lik(latent))
+        log_weights[part] -= student_log_density(drawn, df)
+        points[part] = model.points(at.covariances, latent)
+    return points, np.fmax(log_weights, -np.inf)

@@ -1,0 +1,205 @@
+"""The marginal likelihood: the groups are integrated out, and what is left is bridged.
+
+A normal outcome's groups integrate exactly. For other outcomes, the innermost terms are summed
+over a lattice that passes through each group's own value. Such a sum is unbiased when that value
+comes from the proposal, so the bridge stays exact however few points the lattice has.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy.special import expit
+
+from bayeszoo.inference.mixed.elimination import Conditional, System
+from bayeszoo.inference.mixed.hierarchy import Hierarchy
+from bayeszoo.inference.mixed.laplace_fit import in_batches
+from bayeszoo.inference.mixed.quadratic import expand
+from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
+from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
+from bayeszoo.inference.mixed.terms import Term, whole_block
+from bayeszoo.numerics.bridge import bridge_ratios
+from bayeszoo.numerics.estimate import Evidence, Seed, error_goal
+from bayeszoo.numerics.proposal import REPLICATES
+from bayeszoo.numerics.two_sided import Sides
+from bayeszoo.problems.problem import Problem
+from bayeszoo.support.arrays import Floats
+from bayeszoo.support.progress import track
+
+MOST_CORE = 3000  # effects
+_MOST_LINKS = 50_000_000  # between the tree and the core
+_USUAL_ERROR, _LARGEST_USEFUL_ERROR = 0.035, 0.2
+_LATTICE_SCALE = 0.8  # of the logistic distribution that the lattice is mapped to
+_PILOT, _EXPANDED, _FEWEST = 24, 96, 48
+_SMALL_VARIANCE = 1.5
+# Work is counted in rows evaluated, of which a core does about 40 million a second.
+_USUAL_WORK, _MOST_WORK = 4e6, 4e8
+_MOST_PROPOSALS = 2**18
+
+
+@dataclass(frozen=True)
+class _Ratio:
+    """The log of the posterior over a proposal, with `depth` terms summed over lattices."""
+
+    system: System
+    proposal: ScaleProposal
+    depth: int = 0
+
+    @property
+    def work(self) -> float:
+        """For one state."""
+        model, block, core = self.system.model, self.system.block, len(self.system.core)
+        effects = model.size - core
+        rows = (0 if model.normal else model.design.shape[0]) + effects + 100
+        points = math.prod(len(_lattice(t.levels, t.width)) for t in block.tree[: self.depth])
+        return rows * points + core * (effects + core) * (0.05 + core / 2500)
+
+    def at_draws(self, points: Floats) -> Floats:
+        model, found = self.system.model, []
+        for part in track(in_batches(points, model.batch(self.system.block)), "Evidence"):
+            at = self._conditional(model.scales_at(part))
+            found.append(self._at(at, at.standardise(model.latent_at(part))))
+        return np.concatenate(found)
+
+    def at_proposals(self, count: int, rng: np.random.Generator) -> Floats:
+        system, model, found = self.system, self.system.model, []
+        batches = in_batches(self.proposal.draw(count, rng), model.batch(system.block))
+        for scales in track(batches, "Evidence"):
+            standard = np.zeros((len(scales), model.size))
+            for level, term in enumerate(system.block.tree * (not model.normal)):
+                own = term.of(standard)
+                summed = level < self.depth
+                own[:] = rng.logistic(0, _LATTICE_SCALE, own.shape) if summed else rng.normal(size=own.shape)
+            core = standard[:, system.core]
+            standard[:, system.core] = student_step(core, 1, df_for(core.shape[1]), rng)
+            found.append(self._at(self._conditional(scales), standard))
+        return np.concatenate(found)
+
+    def _conditional(self, scales: Floats) -> Conditional:
+        return Conditional(self.system, self.system.model.covariances(scales), self.system.given(scales))
+
+    def _at(self, at: Conditional, standard: Floats) -> Floats:
+        model, block = self.system.model, self.system.block
+        latent, core = at.place(standard, standard), standard[:, self.system.core]
+        if self.depth:
+            found = self._summed(at, standard, latent, self.depth - 1).sum(axis=1)
+            found += model.log_prior(at.covariances.scales, latent)
+            found += at.covariances.log_volume + at.log_volume
+            for term in block.tree[self.depth :] + block.core:
+                found += at.covariances.log_kernel(term, latent).sum(axis=1)
+        else:
+            found = at.log_weight(standard, latent, model.log_lik(latent))
+        for term in block.tree[self.depth :] * (not model.normal):
+            found -= student_log_density(standard[:, term.effects], math.inf)
+        found -= student_log_density(core, df_for(core.shape[1]))
+        return np.asarray(np.fmax(found - self.proposal.log_density(at.covariances.scales), -np.inf))
+
+    def _summed(self, at: Conditional, standard: Floats, latent: Floats, level: int) -> Floats:
+        """For each group of a term, the log integral over its effects and those inside it."""
+        block = self.system.block
+        term, standard = block.tree[level], standard.copy()
+        through, values = expit(term.of(standard) / _LATTICE_SCALE), []
+        for shift in _lattice(term.levels, term.width):
+            share = through + shift[:, None]
+            share -= share >= 1
+            below, above = np.log(share), np.log(1 - share)
+            term.of(standard)[:] = _LATTICE_SCALE * (below - above)
+            latent = at.place(standard, latent, sum(one.width for one in block.tree[: level + 1]))
+            if level:
+                inside = self._summed(at, standard, latent, level - 1)
+                inside = block.nesting[block.tree[level - 1], term].total(inside)
+            else:
+                inside = block.rows[term].total(self.system.model.log_lik(latent))
+            values.append(inside + at.covariances.log_kernel(term, latent) - (below + above).sum(axis=1))
+        stacked = np.fmax(values, -1e300)
+        top = stacked.max(axis=0)
+        mean = np.exp(stacked - top).mean(axis=0)
+        return np.asarray(top + np.log(mean) + term.width * math.log(_LATTICE_SCALE))
+
+
+@np.errstate(all="ignore")
+def mixed_evidence(
+    problem: Problem, draws: Floats, seed: Seed, target_error: float | None = None
+) -> Evidence:
+    """The log marginal likelihood, from unconstrained draws shaped (chains, draws, dim)."""
+    goal, rng = min(error_goal(target_error), _USUAL_ERROR), np.random.default_rng(seed)
+    model = Hierarchy(problem)
+    block = whole_block(model.terms)
+    if block.core_size > MOST_CORE or block.core_size * model.effects > _MOST_LINKS:
+        return Evidence(math.nan, math.inf, "bridge").doubting(
+            f"{block.core_size:,} effects are crossed with the largest term, which is too many to "
+            "integrate out. Compare by LOO, or use fewer groups."
+        )
+    # The proposal is fitted to one half of each chain, and the bridge stands on the other.
+    half = draws.shape[1] // 2
+    early, late = _spaced(draws[:, :half], _EXPANDED), draws[:, half:]
+    scales = model.scales_at(draws[:, :half]).reshape(len(draws) * half, -1)
+    proposal = ScaleProposal.fitted(scales, np.full(len(scales), 1 / len(scales)), len(scales) / 4, model.is_sd)
+    quadratic = expand(model, scales, model.latent_at(early))
+    ratio = _deep_enough(_Ratio(System(model, block, quadratic), proposal), early)
+    most = _MOST_PROPOSALS if target_error else min(_MOST_WORK / ratio.work / 2, 8 * late[..., 0].size)
+    count = min(max(_USUAL_WORK / ratio.work, _FEWEST), late[..., 0].size)
+    order = rng.permutation(late.shape[1])
+    at_draws, at_proposals = np.empty((len(draws), 0)), np.empty(0)
+    while True:
+        columns = order[at_draws.shape[1] : max(math.ceil(count / len(draws)), 4)]
+        if len(columns):
+            more = ratio.at_draws(late[:, columns].reshape(-1, model.dim))
+            at_draws = np.hstack([at_draws, more.reshape(len(draws), -1)])
+        lacking = REPLICATES * math.ceil(count / REPLICATES) - len(at_proposals)
+        if lacking > 0:
+            at_proposals = np.concatenate([at_proposals, ratio.at_proposals(lacking, rng)])
+        in_order = at_draws[:, order[: at_draws.shape[1]].argsort()]
+        found = bridge_ratios(Sides(in_order, at_proposals.reshape(REPLICATES, -1)))
+        if found.reliable and found.mcse <= goal or count >= most:
+            return _judged(found, target_error)
+        count = min(count * min(max(1.1 * (found.mcse / goal) ** 2, 1.3), 8), most)
+
+
+def _judged(found: Evidence, target_error: float | None) -> Evidence:
+    if found.reliable and found.mcse > _LARGEST_USEFUL_ERROR:
+        return found.doubting(
+            f"An error above {_LARGEST_USEFUL_ERROR} is itself poorly estimated. Take more "
+            "posterior draws, or set a target_error."
+        )
+    if target_error is not None and found.mcse > target_error:
+        return found.noting(
+            f"The target error of {target_error:g} was not met. Take more posterior draws, or "
+            "accept a larger error."
+        )
+    return found
+
+
+def _deep_enough(ratio: _Ratio, points: Floats) -> _Ratio:
+    """Sum over further terms while the ratios vary much, and the gain outweighs the cost."""
+    if ratio.system.model.normal:
+        return ratio
+    best, least, pilot = ratio, math.inf, _spaced(points[None], _PILOT)
+    for depth in range(len(ratio.system.block.tree) + 1):
+        ratio = replace(ratio, depth=depth)
+        if depth and (math.log(ratio.work) > least or ratio.work * _FEWEST > _MOST_WORK):
+            break
+        variance = float(np.nan_to_num(ratio.at_draws(pilot).var(), nan=1e300))
+        # A bridge between lognormal weights needs about this many times the draws.
+        cost = math.log(ratio.work) + math.log(variance + 1e-9) + variance / 8
+        if cost < least:
+            best, least = ratio, cost
+        if variance < _SMALL_VARIANCE:
+            break
+    return best
+
+
+def _spaced(draws: Floats, count: int) -> Floats:
+    """About `count` points, spread evenly over the chains."""
+    return draws[:, :: max(1, draws[..., 0].size // count)].reshape(-1, draws.shape[2])
+
+
+@cache
+def _lattice(levels: int, width: int) -> Floats:
+    """Korobov's points (count, width) in the unit cube. More groups need a smaller error in each."""
+    count = min(round((2 + math.log2(levels + 4) / 2) ** (0.4 + 0.6 * width)), 251)
+    steps = np.arange(count)[:, None]
+    choices = [steps * [pow(base, k, count) for k in range(width)] % count / count for base in range(1, count)]
+    # The worst-case error for smooth periodic functions (Sloan and Joe 1994).
+    return min(choices, key=lambda at: (1 + 2 * np.pi**2 * (at * at - at + 1 / 6)).prod(axis=1).sum())

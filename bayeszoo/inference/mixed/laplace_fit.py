@@ -1,0 +1,125 @@
+"""Finding the posterior: Newton steps for the latent values, and a search for the scales."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeszoo.inference.mixed.elimination import Conditional, System
+from bayeszoo.inference.mixed.hierarchy import Hierarchy
+from bayeszoo.inference.mixed.quadratic import expand
+from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
+from bayeszoo.inference.mixed.terms import Block
+from bayeszoo.support.arrays import Array, Floats
+
+_MOST_ROUNDS = 80
+_TRIALS_EACH = 40  # for each scale
+_LEAST_SHARE = 0.25  # of the trials that their weights must be worth
+_POWERS = np.concatenate([0.7 ** np.arange(50), [0]])
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What the samplers know of one block."""
+
+    system: System
+    at: Array  # the positions of its scales
+    proposal: ScaleProposal
+
+    def with_scales(self, scales: Floats, own: Floats) -> Floats:
+        full = np.broadcast_to(scales, (len(own), scales.shape[-1])).copy()
+        full[:, self.at] = own
+        return full
+
+
+@dataclass(frozen=True)
+class Laplace:
+    guides: list[Guide]
+    scales: Floats  # (1, scales), and `latent` likewise: a state in the middle of the posterior
+    latent: Floats
+
+
+def fit_laplace(
+    model: Hierarchy, blocks: list[Block], scales: Floats, rng: np.random.Generator
+) -> Laplace | None:
+    """Alternate the two searches from these scales. None if they do not settle."""
+    latent, scales = np.zeros((1, model.size)), scales[None].copy()
+    quadratic = expand(model, scales, latent)
+    places = [model.scales_of(block) for block in blocks]
+    guides = [
+        Guide(System(model, block, quadratic), at, ScaleProposal.around(scales[0, at], np.eye(len(at))))
+        for block, at in zip(blocks, places, strict=True)
+    ]
+    for _ in range(_MOST_ROUNDS):
+        latent, gain = _newton_step(guides, scales, latent)
+        if not np.isfinite(gain):
+            return None
+        guides = refreshed(guides, scales, latent)
+        # The quadratic says little of the scales until the latent values are near their mode.
+        if gain > 0.1 * model.size + 2:
+            continue
+        settled = gain < 1
+        for number, guide in enumerate(guides):
+            guides[number], shift = search_scales(guide, scales, latent, rng)
+            scales[0, guide.at] = guides[number].proposal.centre
+            settled &= shift < 0.5
+        if settled:
+            return Laplace(guides, scales, _newton_step(guides, scales, latent)[0])
+    return None
+
+
+def refreshed(guides: list[Guide], scales: Floats, latent: Floats) -> list[Guide]:
+    """The guides with their quadratic taken afresh over these states."""
+    model = guides[0].system.model
+    quadratic = expand(model, scales, latent)
+    return [replace(one, system=System(model, one.system.block, quadratic)) for one in guides]
+
+
+def search_scales(
+    guide: Guide, scales: Floats, latent: Floats, rng: np.random.Generator, trials: int = 0
+) -> tuple[Guide, float]:
+    """One round of tempered importance sampling, with the block integrated out of the quadratic.
+
+    Also returns how many standard deviations the centre moved, or infinity if it has far to go.
+    """
+    system, model, old = guide.system, guide.system.model, guide.proposal
+    own = old.draw(trials or _TRIALS_EACH * (len(guide.at) + 1), rng)
+    given, values = system.given(latent), []
+    for part in in_batches(guide.with_scales(scales, own), model.batch(system.block)):
+        conditional = Conditional(system, model.covariances(part), given)
+        values.append(conditional.log_integral + model.log_prior(part, latent))
+    log_weights = np.fmax(np.concatenate(values) - old.log_density(own), -1e300)
+    tempered = np.exp(_POWERS[:, None] * (log_weights - log_weights.max()))
+    worths = tempered.sum(axis=1) ** 2 / np.square(tempered).sum(axis=1)
+    chosen = int(np.argmax(worths >= _LEAST_SHARE * len(own)))
+    weights = tempered[chosen] / tempered[chosen].sum()
+    centre = weights @ own
+    move, spread = centre - old.centre, (own - centre).T * weights @ (own - centre)
+    if chosen:
+        # Stretching along the last move keeps the search from stalling on a long slope.
+        wider = spread + np.outer(move, move) + np.diag(np.diag(spread)) / worths[chosen]
+        return replace(guide, proposal=ScaleProposal.around(centre, wider)), np.inf
+    new = ScaleProposal.fitted(own, weights, worths[0], model.is_sd[guide.at])
+    move = new.centre - old.centre
+    return replace(guide, proposal=new), float(np.abs(move / np.sqrt(np.diag(spread))).max())
+
+
+def in_batches(values: Floats, most: int) -> list[Floats]:
+    return np.array_split(values, -(-len(values) // most))
+
+
+def _newton_step(guides: list[Guide], scales: Floats, latent: Floats) -> tuple[Floats, float]:
+    """A better latent vector for these scales, and how much higher its log density is."""
+    model = guides[0].system.model
+    covariances, target, gain = model.covariances(scales), latent, 0.0
+    for guide in guides:
+        conditional = Conditional(guide.system, covariances, guide.system.given(target))
+        gain += np.square(conditional.standardise(target)).sum() / 2
+        target = conditional.place(np.zeros_like(target), target)
+    if model.normal:
+        return target, gain
+    before = model.log_joint(covariances, latent, model.log_lik(latent))[0]
+    for share in 0.5 ** np.arange(20):
+        trial = latent + share * (target - latent)
+        if model.log_joint(covariances, trial, model.log_lik(trial))[0] > before:
+            return trial, gain
+    return latent, gain
