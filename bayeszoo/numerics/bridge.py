@@ -12,7 +12,7 @@ from bayeszoo.numerics.estimate import Evidence, Seed
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.numerics.ratios import replicate_variance
 from bayeszoo.numerics.target import checked_posterior
-from bayeszoo.numerics.two_sided import Sides, chain_variance, two_sided
+from bayeszoo.numerics.two_sided import Sides, chain_variance, from_ratios, two_sided
 from bayeszoo.support.arrays import Floats
 
 _MOST_ITERATIONS = 200
@@ -58,6 +58,11 @@ def bridge_sampling(
         draws, log_density, log_densities, lower=lower, upper=upper, vectorised=vectorised
     )
     return two_sided("bridge", _optimal_terms, posterior, curvature, seed, target_error)
+
+
+def bridge_ratios(ratios: Sides) -> Evidence:
+    """The same estimate, for a caller who has its own proposal and so its own log ratios."""
+    return from_ratios("bridge", _optimal_terms, ratios)
 
 
 def _optimal_terms(ratios: Sides) -> Sides | None:

@@ -63,16 +63,20 @@ def two_sided(
 
     def estimate(count: int) -> Evidence:
         share = max(_SHORTEST_PILOT, REPLICATES * count // chains)
-        ratios = Sides(at_draws.first(share), at_proposals.first(count))
-        if np.isneginf(ratios.proposal).all() or (log_terms := rule(ratios)) is None:
-            return Evidence(math.nan, math.inf, method).doubting(
-                "The estimate failed to converge.", _NO_OVERLAP
-            )
-        return _from_terms(method, ratios, log_terms)
+        return from_ratios(method, rule, Sides(at_draws.first(share), at_proposals.first(count)))
 
     matching_count = 2 ** round(math.log2(chains * length / 2 / REPLICATES))
     usual = min(max(USUAL_COUNT, matching_count), MOST_COUNT)
     return refine(estimate, target_error, usual).doubting(*posterior.doubts())
+
+
+def from_ratios(method: str, rule: Rule, ratios: Sides) -> Evidence:
+    """Apply `rule` to log ratios of the posterior to a proposal."""
+    if np.isneginf(ratios.proposal).all() or (log_terms := rule(ratios)) is None:
+        return Evidence(math.nan, math.inf, method).doubting(
+            "The estimate failed to converge.", _NO_OVERLAP
+        )
+    return _from_terms(method, ratios, log_terms)
 
 
 def chain_variance(terms: Floats) -> float:
