@@ -19,6 +19,7 @@ _MOST_WINDOWS = 40
 _LAST_WINDOW = 400  # states, over all the chains
 _EXPANDED = 32  # states over which the quadratic is averaged
 _SEARCH_TRIALS = 600
+_NEAR_ENOUGH = 0.3
 _SHORTEST_RUN = 40
 _MOST_THINNING = 12
 # The share of the draws that their effective number should reach, for R-hat to pass with ease.
@@ -76,13 +77,10 @@ def _warmed_up(laplace: Laplace, runs: int, rng: np.random.Generator) -> Sweeper
                 break
         scales = _refit(sweeper, max(2 * _WINDOW, min(_LAST_WINDOW // runs, 60)), advance)
         for number, guide in enumerate(sweeper.guides):
-            state = scales[-1:], sweeper.latent[-1:]
-            found, shift = search_scales(guide, *state, rng, _SEARCH_TRIALS)
-            gap = np.abs(found.proposal.centre - guide.proposal.centre) / scales.std(axis=0)[guide.at]
-            # The quadratic's own posterior has the finer shape, but may be in the wrong place.
-            if gap.max() > 0.4:
-                found = replace(found, proposal=found.proposal.matched(scales[:, guide.at]))
-            sweeper.guides[number] = found
+            found = search_scales(guide, scales[-1:], sweeper.latent[-1:], rng, _SEARCH_TRIALS)[0]
+            # The quadratic's own posterior has the finer shape, but may be misplaced or too narrow.
+            proposal = found.proposal.matched(scales[:, guide.at], _NEAR_ENOUGH)
+            sweeper.guides[number] = replace(found, proposal=proposal)
         _run(sweeper, _WINDOW, advance)
     sweeper.adapting = False
     return sweeper

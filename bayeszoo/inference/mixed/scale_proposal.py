@@ -64,12 +64,16 @@ class ScaleProposal:
     def centre(self) -> Floats:
         return _unwarp(self.shares @ self.centres, self.knees)
 
-    def matched(self, draws: Floats) -> "ScaleProposal":
-        """The same shape, with the draws' mean and (within reason) their spread on each axis."""
-        warped, gaps = _warp(draws, self.knees)[0], self.centres - self.shares @ self.centres
-        variance = self.shares @ (gaps**2 + np.square(self.factors).sum(axis=2))
-        ratios = np.maximum(warped.std(axis=0) / np.sqrt(variance), 0.7)
-        centres = warped.mean(axis=0) + ratios * gaps
+    def matched(self, draws: Floats, tolerance: float = 0) -> "ScaleProposal":
+        """The same shape, with the draws' mean and spread on each axis that is far from them."""
+        warped, mean = _warp(draws, self.knees)[0], self.shares @ self.centres
+        gaps = self.centres - mean
+        spread = np.sqrt(self.shares @ (gaps**2 + np.square(self.factors).sum(axis=2)))
+        # Chains that have barely moved must not close the proposal on themselves.
+        ratios, shifts = np.maximum(warped.std(axis=0) / spread, 0.7), warped.mean(axis=0) - mean
+        far = np.maximum(np.abs(shifts) / spread, np.abs(np.log(ratios))) > tolerance
+        ratios = np.where(far, ratios, 1)
+        centres = mean + far * shifts + ratios * gaps
         return replace(self, centres=centres, factors=ratios[:, None] * self.factors)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
