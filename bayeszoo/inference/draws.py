@@ -9,6 +9,7 @@ import numpy as np
 from bayeszoo.engines.protocol import Chains, Engine, Variables
 from bayeszoo.errors import PriorError, listing
 from bayeszoo.inference.conjugate import closed_form
+from bayeszoo.inference.mixed import sample_mixed
 from bayeszoo.inference.sampling import Geometry, Settings, sample_checked
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.inference.sampling.thresholds import LIMITS
@@ -93,10 +94,14 @@ def draw_posterior(
         settings.require_room(sum(len(output.labels) for output in problem.outputs))
         drawn = exact.draw(settings.chains * settings.draws, np.random.default_rng(settings.seed))
         return ExactPosterior(problem, settings, drawn)
+    if problem.improper:
+        _require_proper_posterior(problem)
+    if mixed := sample_mixed(problem, settings):
+        chains, diagnostics = mixed
+        values = outputs_at(problem, problem.prior(), chains.points.reshape(diagnostics.draws, -1))
+        return Posterior(chains, values, "embedded", diagnostics)
     engine = problem.posterior()
     start = problem.start_for(engine)
-    if problem.improper:
-        _require_proper_posterior(problem, engine, start)
     chains, diagnostics = sample_checked(engine, settings, _geometry(problem, start, prior))
     points = chains.points.reshape(-1, engine.dim)
     values = (
@@ -129,7 +134,9 @@ def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
     return (worth_trying and additive_values(generate, points)) or generate(points)
 
 
-def _require_proper_posterior(problem: Problem, engine: Engine, start: Floats) -> None:
+def _require_proper_posterior(problem: Problem) -> None:
+    engine = problem.posterior()
+    start = problem.start_for(engine)
     if engine.dim <= LIMITS.dense_size and not find_mode(engine.gradient, start).converged:
         raise PriorError(
             f"These data do not pin down the posterior under the improper prior on "

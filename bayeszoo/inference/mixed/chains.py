@@ -50,7 +50,7 @@ def sample_by_sweeps(
                 points[:, at] = model.points(sweeper.covariances, sweeper.latent)
         # The effects are many and quick to mix, so they are looked at last.
         found = Diagnostics.of(joined(np.delete(points, model.z, axis=2)))
-        if found.mixed and found.ess >= _GOOD_SHARE * found.draws or 2 * thin > _MOST_THINNING:
+        if (found.mixed and found.ess >= _GOOD_SHARE * found.draws) or 2 * thin > _MOST_THINNING:
             found = Diagnostics.of(chains := joined(points))
             if found.mixed or 2 * thin > _MOST_THINNING:
                 return chains, found
@@ -95,7 +95,9 @@ def _refit(sweeper: Sweeper, sweeps: int, advance: Callable[[int], object]) -> F
         latent.append(sweeper.latent.copy())
     seen, late = np.concatenate(scales), np.concatenate(latent[sweeps // 3 :])
     guides = refreshed(sweeper.guides, seen, late[:: max(1, len(late) // _EXPANDED)])
-    sweeper.guides = [replace(one, proposal=one.proposal.matched(seen[:, one.at])) for one in guides]
+    sweeper.guides = [
+        replace(one, proposal=one.proposal.matched(seen[:, one.at])) for one in guides
+    ]
     return seen
 
 

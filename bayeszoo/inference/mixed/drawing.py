@@ -23,13 +23,14 @@ def has_groups(problem: Problem) -> bool:
     A user's copy of a zoo program may have been edited, so only the zoo's own qualify.
     """
     constants = problem.constants
-    grouped = problem.model.bundled and constants.get("G") and not constants.get("prior_only")
-    return bool(grouped and problem.request.engine != "cmdstan")
+    return bool(problem.model.bundled and constants.get("G") and not constants.get("prior_only"))
 
 
 @np.errstate(all="ignore")
 def sample_mixed(problem: Problem, settings: Settings) -> tuple[Chains, Diagnostics] | None:
     """Draws of the problem's own parameters, or None if NUTS should be tried instead."""
+    if not has_groups(problem) or settings.method != "auto" or problem.request.engine == "cmdstan":
+        return None
     model, rng = Hierarchy(problem), np.random.default_rng(settings.seed)
     settings.require_room(model.dim)
     laplace = fit_laplace(model, blocks_of(model.terms, _MOST_CORE), model.usual_scales, rng)
@@ -39,4 +40,6 @@ def sample_mixed(problem: Problem, settings: Settings) -> tuple[Chains, Diagnost
     if chains is not None and (diagnostics := Diagnostics.of(chains)).mixed:
         return chains, diagnostics
     chains, diagnostics = sample_by_sweeps(laplace, settings, rng)
-    return (chains, diagnostics) if diagnostics.mixed or problem.size > _MOST_ROWS_FOR_NUTS else None
+    return (
+        (chains, diagnostics) if diagnostics.mixed or problem.size > _MOST_ROWS_FOR_NUTS else None
+    )

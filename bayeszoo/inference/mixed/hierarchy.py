@@ -24,7 +24,15 @@ LOG_TWO_PI = math.log(2 * math.pi)
 # Arrays of about this many numbers stay in the processor's cache.
 _BATCH_VALUES = 100_000
 _GROUP_SIZES = ("G", "Q", "R", "U", "S")
-_GROUP_TABLES = ("levels", "width", "owner", "pair", "recentre", "group_sd_prior", "partial_cor_prior")
+_GROUP_TABLES = (
+    "levels",
+    "width",
+    "owner",
+    "pair",
+    "recentre",
+    "group_sd_prior",
+    "partial_cor_prior",
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,8 @@ class Hierarchy:
     """The pieces of a problem's Stan program that the samplers of mixed models need."""
 
     def __init__(self, problem: Problem) -> None:
+        # These programs are called thousands of times, which CmdStan would do far too slowly.
+        problem = replace(problem, request=replace(problem.request, engine="embedded"))
         self.problem, self.terms = problem, terms_of(problem)
         self.effects = int(problem.constants["U"])
         self.design = effects_design(problem)
@@ -188,7 +198,7 @@ def _is_normal(problem: Problem) -> bool:
     """Whether, given the scales, the log likelihood is a quadratic in the latent vector."""
     constants = problem.constants
     bounded = np.isfinite(np.reshape(constants["theta_prior"], (-1, 8))[:, 4:6]).any()
-    linear = problem.model.declaration.get("exact") == "linear"
+    linear = problem.model.exact == "linear"
     return bool(linear and not bounded and not constants["M"])
 
 
@@ -204,8 +214,12 @@ def _with_one_group(problem: Problem) -> Problem:
 def _with_free_offsets(source: str) -> str:
     """The program with `offsets` as its last parameter, so that its gradient is the rows' scores."""
     offsets = next(
-        one for one in statements(source, "data") if "offsets" in [v.name for v in declarations(one)]
+        one
+        for one in statements(source, "data")
+        if "offsets" in [v.name for v in declarations(one)]
     )
     source = edited(source, [replacing(offsets.tokens, "")])
     source = append_to_block(source, "parameters", spell(offsets.tokens))
-    return append_to_block(source, "generated quantities", "vector[N] row_value = weight .* log_lik;")
+    return append_to_block(
+        source, "generated quantities", "vector[N] row_value = weight .* log_lik;"
+    )

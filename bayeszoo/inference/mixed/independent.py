@@ -3,19 +3,23 @@
 This serves where one block holds every term and the quadratic is exact, or nearly so.
 """
 
-from dataclasses import replace
 
 import numpy as np
 
 from bayeszoo.engines.protocol import Chains
 from bayeszoo.inference.mixed.elimination import Conditional
-from bayeszoo.inference.mixed.laplace_fit import Guide, Laplace, in_batches, refreshed, search_scales
-from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
-from bayeszoo.inference.mixed.student import df_for, squares, student_log_density, student_step
+from bayeszoo.inference.mixed.laplace_fit import (
+    Guide,
+    Laplace,
+    in_batches,
+    refreshed,
+    search_scales,
+)
+from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
 from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.numerics.pareto import pareto_k
 from bayeszoo.numerics.ratios import effective_count
-from bayeszoo.support.arrays import Floats
+from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.progress import track
 
 _GLANCE, _PILOT, _EXPANDED = 48, 400, 32
@@ -27,7 +31,7 @@ _MOST_ROUNDS = 3
 _HARMLESS_REPEATS, _MOST_REPEATS, _MOST_PARETO_K = 10, 60, 0.6
 
 
-def resample(log_weights, count, rng):
+def resample(log_weights: Floats, count: int, rng: np.random.Generator) -> Array:
     running = np.exp(log_weights - log_weights.max()).cumsum()
     ends = np.minimum((running * (count / running[-1]) + rng.random()).astype(int), count)
     ends[-1] = count
@@ -50,7 +54,9 @@ def sample_at_once(laplace: Laplace, settings: Settings, rng: np.random.Generato
         light = repeats < _MOST_REPEATS and pareto_k(log_weights) < _MOST_PARETO_K
         if worth >= _LEAST_WORTH and (light or repeats < _HARMLESS_REPEATS):
             picks = resample(log_weights, wanted, rng).reshape(settings.chains, -1)
-            return Chains((np.concatenate(parts) if rounds > 1 else points)[picks], route="integrated")
+            return Chains(
+                (np.concatenate(parts) if rounds > 1 else points)[picks], route="integrated"
+            )
         if worth * _MOST_ROUNDS < _LEAST_WORTH * rounds:
             break
     return None

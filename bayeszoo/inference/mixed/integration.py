@@ -18,7 +18,7 @@ from bayeszoo.inference.mixed.laplace_fit import in_batches
 from bayeszoo.inference.mixed.quadratic import expand
 from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
 from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
-from bayeszoo.inference.mixed.terms import Term, whole_block
+from bayeszoo.inference.mixed.terms import whole_block
 from bayeszoo.numerics.bridge import bridge_ratios
 from bayeszoo.numerics.estimate import Evidence, Seed, error_goal
 from bayeszoo.numerics.proposal import REPLICATES
@@ -70,14 +70,20 @@ class _Ratio:
             for level, term in enumerate(system.block.tree * (not model.normal)):
                 own = term.of(standard)
                 summed = level < self.depth
-                own[:] = rng.logistic(0, _LATTICE_SCALE, own.shape) if summed else rng.normal(size=own.shape)
+                own[:] = (
+                    rng.logistic(0, _LATTICE_SCALE, own.shape)
+                    if summed
+                    else rng.normal(size=own.shape)
+                )
             core = standard[:, system.core]
             standard[:, system.core] = student_step(core, 1, df_for(core.shape[1]), rng)
             found.append(self._at(self._conditional(scales), standard))
         return np.concatenate(found)
 
     def _conditional(self, scales: Floats) -> Conditional:
-        return Conditional(self.system, self.system.model.covariances(scales), self.system.given(scales))
+        return Conditional(
+            self.system, self.system.model.covariances(scales), self.system.given(scales)
+        )
 
     def _at(self, at: Conditional, standard: Floats) -> Floats:
         model, block = self.system.model, self.system.block
@@ -93,7 +99,9 @@ class _Ratio:
         for term in block.tree[self.depth :] * (not model.normal):
             found -= student_log_density(standard[:, term.effects], math.inf)
         found -= student_log_density(core, df_for(core.shape[1]))
-        return np.asarray(np.fmax(found - self.proposal.log_density(at.covariances.scales), -np.inf))
+        return np.asarray(
+            np.fmax(found - self.proposal.log_density(at.covariances.scales), -np.inf)
+        )
 
     def _summed(self, at: Conditional, standard: Floats, latent: Floats, level: int) -> Floats:
         """For each group of a term, the log integral over its effects and those inside it."""
@@ -111,7 +119,9 @@ class _Ratio:
                 inside = block.nesting[block.tree[level - 1], term].total(inside)
             else:
                 inside = block.rows[term].total(self.system.model.log_lik(latent))
-            values.append(inside + at.covariances.log_kernel(term, latent) - (below + above).sum(axis=1))
+            values.append(
+                inside + at.covariances.log_kernel(term, latent) - (below + above).sum(axis=1)
+            )
         stacked = np.fmax(values, -1e300)
         top = stacked.max(axis=0)
         mean = np.exp(stacked - top).mean(axis=0)
@@ -135,10 +145,14 @@ def mixed_evidence(
     half = draws.shape[1] // 2
     early, late = _spaced(draws[:, :half], _EXPANDED), draws[:, half:]
     scales = model.scales_at(draws[:, :half]).reshape(len(draws) * half, -1)
-    proposal = ScaleProposal.fitted(scales, np.full(len(scales), 1 / len(scales)), len(scales) / 4, model.is_sd)
+    proposal = ScaleProposal.fitted(
+        scales, np.full(len(scales), 1 / len(scales)), len(scales) / 4, model.is_sd
+    )
     quadratic = expand(model, scales, model.latent_at(early))
     ratio = _deep_enough(_Ratio(System(model, block, quadratic), proposal), early)
-    most = _MOST_PROPOSALS if target_error else min(_MOST_WORK / ratio.work / 2, 8 * late[..., 0].size)
+    most = (
+        _MOST_PROPOSALS if target_error else min(_MOST_WORK / ratio.work / 2, 8 * late[..., 0].size)
+    )
     count = min(max(_USUAL_WORK / ratio.work, _FEWEST), late[..., 0].size)
     order = rng.permutation(late.shape[1])
     at_draws, at_proposals = np.empty((len(draws), 0)), np.empty(0)
@@ -152,7 +166,7 @@ def mixed_evidence(
             at_proposals = np.concatenate([at_proposals, ratio.at_proposals(lacking, rng)])
         in_order = at_draws[:, order[: at_draws.shape[1]].argsort()]
         found = bridge_ratios(Sides(in_order, at_proposals.reshape(REPLICATES, -1)))
-        if found.reliable and found.mcse <= goal or count >= most:
+        if (found.reliable and found.mcse <= goal) or count >= most:
             return _judged(found, target_error)
         count = min(count * min(max(1.1 * (found.mcse / goal) ** 2, 1.3), 8), most)
 
@@ -200,6 +214,11 @@ def _lattice(levels: int, width: int) -> Floats:
     """Korobov's points (count, width) in the unit cube. More groups need a smaller error in each."""
     count = min(round((2 + math.log2(levels + 4) / 2) ** (0.4 + 0.6 * width)), 251)
     steps = np.arange(count)[:, None]
-    choices = [steps * [pow(base, k, count) for k in range(width)] % count / count for base in range(1, count)]
+    choices = [
+        steps * [pow(base, k, count) for k in range(width)] % count / count
+        for base in range(1, count)
+    ]
     # The worst-case error for smooth periodic functions (Sloan and Joe 1994).
-    return min(choices, key=lambda at: (1 + 2 * np.pi**2 * (at * at - at + 1 / 6)).prod(axis=1).sum())
+    return min(
+        choices, key=lambda at: (1 + 2 * np.pi**2 * (at * at - at + 1 / 6)).prod(axis=1).sum()
+    )

@@ -46,7 +46,11 @@ def fit_laplace(
     quadratic = expand(model, scales, latent)
     places = [model.scales_of(block) for block in blocks]
     guides = [
-        Guide(System(model, block, quadratic), at, ScaleProposal.around(scales[0, at], np.eye(len(at))))
+        Guide(
+            System(model, block, quadratic),
+            at,
+            ScaleProposal.around(scales[0, at], np.eye(len(at))),
+        )
         for block, at in zip(blocks, places, strict=True)
     ]
     for _ in range(_MOST_ROUNDS):

@@ -50,7 +50,9 @@ def expand(model: Hierarchy, scales: Floats, latent: Floats) -> Quadratic:
     slopes, curvature = _derivatives(model, latent)
     within, across = _cross_products(model, _mapped(curvature, lambda w: np.maximum(w, 0)), columns)
     effects, fixed = np.split(centre, [model.effects])
-    linear = across @ fixed + np.concatenate([slopes[len(fixed) :] @ model.design, slopes[: len(fixed)]])
+    linear = across @ fixed + np.concatenate(
+        [slopes[len(fixed) :] @ model.design, slopes[: len(fixed)]]
+    )
     linear += np.concatenate([within @ effects, effects @ across[: model.effects]])
     return Quadratic(within, across, linear, 0.0, 0.0, rest, rest @ fixed)
 

@@ -36,7 +36,10 @@ class ScaleProposal:
     @classmethod
     def fitted(cls, points: Floats, weights: Floats, worth: float, sds: Array) -> "ScaleProposal":
         """By EM, with as many components as points worth so many independent draws can bear."""
-        knees, size = np.where(sds, np.log(weights @ np.exp(points.clip(-600, 600))), -np.inf), len(sds)
+        knees, size = (
+            np.where(sds, np.log(weights @ np.exp(points.clip(-600, 600))), -np.inf),
+            len(sds),
+        )
         points = _warp(points, knees)[0]
         centre = weights @ points
         whole = (points - centre).T * weights @ (points - centre)

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeszoo.inference.mixed.elimination import Conditional
-from bayeszoo.inference.mixed.hierarchy import Covariances
 from bayeszoo.inference.mixed.laplace_fit import Guide
-from bayeszoo.inference.mixed.student import df_for, squares, student_log_density, student_step
+from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
 from bayeszoo.inference.mixed.terms import Term
 from bayeszoo.support.arrays import Array, Floats
 
@@ -103,7 +102,9 @@ class Sweeper:
         new = guide.proposal.step(old[:, guide.at], self._step(tuning), self._rng)
         proposed = self.model.covariances(guide.with_scales(old, new))
         offset = guide.proposal.log_density(old[:, guide.at]) - guide.proposal.log_density(new)
-        taken = self._try(tuning, Conditional(guide.system, proposed, given), standard, weight, offset)
+        taken = self._try(
+            tuning, Conditional(guide.system, proposed, given), standard, weight, offset
+        )
         self.covariances = self.covariances.updated(taken, proposed)
 
     def _try(

@@ -68,7 +68,9 @@ def effects_design(problem: Problem) -> Any:
     member, size = problem.rows["member"] - 1, problem.size
     rows = (np.asarray(problem.constants["owner"]) - 1) * size + np.arange(size)[:, None]
     shape = problem.constants["D"] * size, problem.constants["U"]
-    return compact(sparse.csr_array((problem.rows["Z"].ravel(), (rows.ravel(), member.ravel())), shape))
+    return compact(
+        sparse.csr_array((problem.rows["Z"].ravel(), (rows.ravel(), member.ravel())), shape)
+    )
 
 
 def compact(matrix: Any) -> Any:

@@ -20,6 +20,8 @@ from bayeszoo.support.arrays import Floats
 ROUTES = {
     "exact": "exact draws from the closed-form posterior",
     "independence": "an independence sampler",
+    "integrated": "an independence sampler with the group effects integrated out",
+    "sweeps": "a Metropolis-within-Gibbs sampler that moves a term's groups at once",
     "curvature": "Stan's NUTS with a metric from the posterior's curvature",
     "nuts": "Stan's NUTS with an adapted metric",
 }
