@@ -4,9 +4,9 @@ import numpy as np
 
 from bayeszoo.engines.protocol import Chains
 from bayeszoo.inference.mixed.chains import sample_by_sweeps
+from bayeszoo.inference.mixed.conflict import only_mode
 from bayeszoo.inference.mixed.hierarchy import Hierarchy
 from bayeszoo.inference.mixed.independent import sample_at_once
-from bayeszoo.inference.mixed.laplace_fit import fit_laplace
 from bayeszoo.inference.mixed.terms import blocks_of
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.inference.sampling.settings import Settings
@@ -33,7 +33,7 @@ def sample_mixed(problem: Problem, settings: Settings) -> tuple[Chains, Diagnost
         return None
     model, rng = Hierarchy(problem), np.random.default_rng(settings.seed)
     settings.require_room(model.dim)
-    laplace = fit_laplace(model, blocks_of(model.terms, _MOST_CORE), model.usual_scales, rng)
+    laplace = only_mode(model, blocks_of(model.terms, _MOST_CORE), rng)
     if laplace is None:
         return None
     chains = sample_at_once(laplace, settings, rng)

@@ -99,7 +99,7 @@ class Conditional:
         self.log_integral -= system.quadratic.count * (LOG_TWO_PI / 2 + log_unit)
 
     def log_weight(self, standard: Floats, latent: Floats, log_lik: Floats) -> Floats:
-        """The log posterior in standard coordinates, with a normal outcome's tree integrated out."""
+        """The log posterior of standard values. A normal outcome's tree is integrated out."""
         model, core = self.system.model, self.system.core
         if not model.normal:
             return model.log_joint(self.covariances, latent, log_lik) + self.log_volume

@@ -107,7 +107,7 @@ class Hierarchy:
         return np.flatnonzero(np.concatenate([own, own[pairs[:, 0] - 1], [True] * self.normal]))
 
     def covariances(self, scales: Floats) -> Covariances:
-        found = self.prior.generate(self._prior_points(scales, 0), wanted=["L"])
+        found = self.prior.generate(self.prior_points(scales, 0), wanted=["L"])
         whitening, log_volume = {}, np.full(len(scales), -self.effects / 2 * LOG_TWO_PI)
         for term in self.terms:
             factor = found["L"][:, term.sds, term.sds]
@@ -122,12 +122,12 @@ class Hierarchy:
 
     def log_prior(self, scales: Floats, latent: Floats) -> Floats:
         """The log prior of everything but the effects."""
-        points = self._prior_points(scales, latent[:, self.effects :])
+        points = self.prior_points(scales, latent[:, self.effects :])
         return self.prior.log_density(points) + self.problem.constants["Q"] / 2 * LOG_TWO_PI
 
     def prior_slopes(self, scales: Floats, fixed: Floats) -> Floats:
         """The gradient of the log prior in the fixed parameters."""
-        return self.prior.gradient(self._prior_points(scales, fixed))[1][:, self._fixed]
+        return self.prior.gradient(self.prior_points(scales, fixed))[1][:, self._fixed]
 
     def log_lik(self, latent: Floats) -> Floats:
         """Each row's weighted log likelihood, and -inf where it cannot be computed.
@@ -166,7 +166,7 @@ class Hierarchy:
 
     def points(self, covariances: Covariances, latent: Floats) -> Floats:
         """States as unconstrained points of the problem's own program."""
-        short = self._prior_points(covariances.scales, latent[:, self.effects :])
+        short = self.prior_points(covariances.scales, latent[:, self.effects :])
         z = [covariances.standardised(term, latent).reshape(len(latent), -1) for term in self.terms]
         at = self.prior.layout["z"]
         return np.hstack([short[:, : at.start], *z, short[:, at.stop :]])
@@ -188,7 +188,11 @@ class Hierarchy:
     def _offsets(self) -> Floats:
         return np.asarray(self.problem.rows["offsets"].T.ravel())
 
-    def _prior_points(self, scales: Floats, fixed: Floats | float) -> Floats:
+    def parted(self, point: Floats) -> tuple[Floats, Floats]:
+        """The scales and the fixed parameters in a point of the `prior`."""
+        return point[self._scales], point[self._fixed]
+
+    def prior_points(self, scales: Floats, fixed: Floats | float) -> Floats:
         points = np.zeros((len(scales), self.prior.dim))
         points[:, self._scales], points[:, self._fixed] = scales, self.origin + fixed
         return points
@@ -212,7 +216,7 @@ def _with_one_group(problem: Problem) -> Problem:
 
 @lru_cache(maxsize=16)
 def _with_free_offsets(source: str) -> str:
-    """The program with `offsets` as its last parameter, so that its gradient is the rows' scores."""
+    """The program with `offsets` as its last parameter, whose gradient is the rows' scores."""
     offsets = next(
         one
         for one in statements(source, "data")

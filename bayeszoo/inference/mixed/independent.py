@@ -3,7 +3,6 @@
 This serves where one block holds every term and the quadratic is exact, or nearly so.
 """
 
-
 import numpy as np
 
 from bayeszoo.engines.protocol import Chains
@@ -16,10 +15,11 @@ from bayeszoo.inference.mixed.laplace_fit import (
     search_scales,
 )
 from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
+from bayeszoo.inference.sampling.resampling import resample
 from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.numerics.pareto import pareto_k
 from bayeszoo.numerics.ratios import effective_count
-from bayeszoo.support.arrays import Array, Floats
+from bayeszoo.support.arrays import Floats
 from bayeszoo.support.progress import track
 
 _GLANCE, _PILOT, _EXPANDED = 48, 400, 32
@@ -31,19 +31,12 @@ _MOST_ROUNDS = 3
 _HARMLESS_REPEATS, _MOST_REPEATS, _MOST_PARETO_K = 10, 60, 0.6
 
 
-def resample(log_weights: Floats, count: int, rng: np.random.Generator) -> Array:
-    running = np.exp(log_weights - log_weights.max()).cumsum()
-    ends = np.minimum((running * (count / running[-1]) + rng.random()).astype(int), count)
-    ends[-1] = count
-    return np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-
-
 def sample_at_once(laplace: Laplace, settings: Settings, rng: np.random.Generator) -> Chains | None:
     """Chains, or None if the weights show that the proposal does not suit the posterior."""
     guide = _improved(laplace, rng) if len(laplace.guides) == 1 else None
     if guide is None:
         return None
-    model, wanted = guide.system.model, settings.chains * settings.draws
+    wanted = settings.chains * settings.draws
     count, parts, log_weights = max(wanted, _FEWEST_PROPOSALS), [], np.empty(0)
     for rounds in range(1, _MOST_ROUNDS + 1):
         points, found = _propose(guide, guide.proposal.draw(count, rng), rng)

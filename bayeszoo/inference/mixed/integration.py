@@ -211,7 +211,7 @@ def _spaced(draws: Floats, count: int) -> Floats:
 
 @cache
 def _lattice(levels: int, width: int) -> Floats:
-    """Korobov's points (count, width) in the unit cube. More groups need a smaller error in each."""
+    """Korobov's points (count, width) in the unit cube. More groups call for more points."""
     count = min(round((2 + math.log2(levels + 4) / 2) ** (0.4 + 0.6 * width)), 251)
     steps = np.arange(count)[:, None]
     choices = [

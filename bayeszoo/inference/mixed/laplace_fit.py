@@ -39,17 +39,22 @@ class Laplace:
 
 
 def fit_laplace(
-    model: Hierarchy, blocks: list[Block], scales: Floats, rng: np.random.Generator
+    model: Hierarchy,
+    blocks: list[Block],
+    scales: Floats,
+    latent: Floats,
+    rng: np.random.Generator,
+    spreads: Floats | float = 1.0,
 ) -> Laplace | None:
-    """Alternate the two searches from these scales. None if they do not settle."""
-    latent, scales = np.zeros((1, model.size)), scales[None].copy()
+    """Alternate the two searches from this state. None if they do not settle."""
+    scales, variances = scales.copy(), np.broadcast_to(np.square(spreads), scales.size)
     quadratic = expand(model, scales, latent)
     places = [model.scales_of(block) for block in blocks]
     guides = [
         Guide(
             System(model, block, quadratic),
             at,
-            ScaleProposal.around(scales[0, at], np.eye(len(at))),
+            ScaleProposal.around(scales[0, at], np.diag(variances[at])),
         )
         for block, at in zip(blocks, places, strict=True)
     ]

@@ -96,7 +96,7 @@ def _cross_products(model: Hierarchy, curvature: Floats, columns: Floats) -> tup
 
 
 def _derivatives(model: Hierarchy, latent: Floats) -> tuple[Floats, Floats]:
-    """The row program's mean gradient, and each row's mean curvature (N, D, D) in its predictors."""
+    """The row program's mean gradient, and each row's mean curvature (N, D, D)."""
     size, fixed = model.problem.size, len(model.origin)
     count = model.design.shape[0] // size
     total, curvature = np.zeros(fixed + count * size), np.zeros((size, count, count))

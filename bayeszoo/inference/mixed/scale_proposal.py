@@ -67,16 +67,19 @@ class ScaleProposal:
     def centre(self) -> Floats:
         return _unwarp(self.shares @ self.centres, self.knees)
 
+    def distance(self, point: Floats) -> Floats:
+        """How many standard deviations a point lies from the centre, along each axis."""
+        mean, spread = self._moments
+        return np.asarray((_warp(point, self.knees)[0] - mean) / spread)
+
     def matched(self, draws: Floats, tolerance: float = 0) -> "ScaleProposal":
         """The same shape, with the draws' mean and spread on each axis that is far from them."""
-        warped, mean = _warp(draws, self.knees)[0], self.shares @ self.centres
-        gaps = self.centres - mean
-        spread = np.sqrt(self.shares @ (gaps**2 + np.square(self.factors).sum(axis=2)))
+        warped, (mean, spread) = _warp(draws, self.knees)[0], self._moments
         # Chains that have barely moved must not close the proposal on themselves.
         ratios, shifts = np.maximum(warped.std(axis=0) / spread, 0.7), warped.mean(axis=0) - mean
         far = np.maximum(np.abs(shifts) / spread, np.abs(np.log(ratios))) > tolerance
         ratios = np.where(far, ratios, 1)
-        centres = mean + far * shifts + ratios * gaps
+        centres = mean + far * shifts + ratios * (self.centres - mean)
         return replace(self, centres=centres, factors=ratios[:, None] * self.factors)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
@@ -98,6 +101,12 @@ class ScaleProposal:
         parts = self._by_component(warped)
         top = parts.max(axis=0)
         return np.asarray(top + np.log(np.exp(parts - top).sum(axis=0)) + log_slope)
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        mean = self.shares @ self.centres
+        within = np.square(self.factors).sum(axis=2)
+        return mean, np.sqrt(self.shares @ ((self.centres - mean) ** 2 + within))
 
     @cached_property
     def _inverses(self) -> Floats:
