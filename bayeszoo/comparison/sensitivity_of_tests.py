@@ -7,7 +7,6 @@ import pandas as pd
 
 from bayeszoo.comparison.comparability import require_priors_used
 from bayeszoo.comparison.sensitivity import Priors, _variants
-from bayeszoo.fits.fitting import fit_problem
 from bayeszoo.fits.hypotheses.testing import Factors
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.executors import run_all
@@ -16,14 +15,22 @@ from bayeszoo.support.executors import run_all
 def of_tests(
     tests: Factors, scales: Sequence[float] | None, priors: Priors | None, **executing: Any
 ) -> pd.DataFrame:
-    """The table again under each prior, from a new fit."""
+    """The table again under each prior, from new fits."""
     variants = _variants(tests.fit.problem, scales, priors, alone=True)
     for problem in variants.values():
         require_priors_used([problem])
-    outcomes = run_all(_retested, variants.values(), shared=tests, label="Refitting", **executing)
+    shared = tests, scales, priors
+    outcomes = run_all(_retested, variants, shared=shared, label="Refitting", **executing)
     tables = {key: outcome.result() for key, outcome in zip(variants, outcomes, strict=True)}
     return pd.DataFrame(pd.concat(tables, names=["scale" if priors is None else "priors"]))
 
 
-def _retested(problem: Problem, tests: Factors) -> pd.DataFrame:
-    return pd.DataFrame(tests.again(fit_problem(problem, tests.fit.settings)))
+def _retested(
+    key: float | str, shared: tuple[Factors, Sequence[float] | None, Priors | None]
+) -> pd.DataFrame:
+    tests, scales, priors = shared
+
+    def vary(problem: Problem) -> Problem:
+        return _variants(problem, scales, priors, alone=problem is tests.fit.problem)[key]
+
+    return pd.DataFrame(tests.again(vary))

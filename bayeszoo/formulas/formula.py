@@ -71,6 +71,11 @@ def term_text(term: Term) -> str:
     return ":".join(part.text for part in term)
 
 
+def group_text(group: GroupTerm) -> str:
+    varying = " + ".join([str(int(group.varying.intercept)), *map(term_text, group.varying.terms)])
+    return f"({varying} {'|' if group.correlated else '||'} {term_text(group.by)})"
+
+
 def formula_text(formula: Formula) -> str:
     """A formula spelled out, term by term."""
     curved = {(term.x,): term for term in formula.smooths}
@@ -79,11 +84,7 @@ def formula_text(formula: Formula) -> str:
         knots = f", k={curved[term].knots}" if term in curved and curved[term].knots else ""
         parts.append(f"s({term_text(term)}{knots})" if term in curved else term_text(term))
     parts += [offset.text for offset in formula.offsets]
-    for group in formula.groups:
-        varying = " + ".join(
-            [str(int(group.varying.intercept)), *map(term_text, group.varying.terms)]
-        )
-        parts.append(f"({varying} {'|' if group.correlated else '||'} {term_text(group.by)})")
+    parts += map(group_text, formula.groups)
     outcome = f"{formula.response.text} " if formula.response else ""
     return f"{outcome}~ {' + '.join(parts) or '1'}"
 

@@ -10,14 +10,12 @@ from scipy import integrate, special, stats
 import bayeszoo as bz
 from bayeszoo.display import jsonable
 from bayeszoo.fits.hypotheses import quadrature
-from bayeszoo.fits.hypotheses.testing import test as run
 
-run.__test__ = False
 GROUPS = [f"g{at:02}" for at in range(20)]
 
 
 def assert_right(fit, text, truth, most_error=0.02):
-    found = run(fit, [text]).iloc[0]
+    found = fit.test(text).iloc[0]
     assert found["reliable"] and found["mcse"] < most_error
     assert found["log_bf"] == pytest.approx(truth, abs=4 * found["mcse"] + 1e-9)
 
@@ -123,7 +121,7 @@ def test_the_probabilities_of_categories():
     even = -y.sum() * math.log(20) - fit.evidence().log_z
     assert_right(fit, " and ".join(f"p[{group}] = 0.05" for group in GROUPS), even)
     with pytest.raises(bz.BayesZooError, match="No values"):
-        run(fit, ["p[g00] = 0.6 and p[g01] = 0.6"])
+        fit.test("p[g00] = 0.6 and p[g01] = 0.6")
 
 
 def test_linear_functions_of_a_normal_posterior():
@@ -135,13 +133,15 @@ def test_linear_functions_of_a_normal_posterior():
     assert_right(fit, "mu[a] = mu[b] and mu[c] > (mu[a] + mu[b]) / 2", equal + above)
 
 
-@pytest.mark.parametrize(("model", "outcome"), [("logistic", "low"), ("negative_binomial", "ftv")])
+@pytest.mark.parametrize(
+    ("model", "outcome"), [("logistic", "low"), ("linear", "bwt"), ("negative_binomial", "ftv")]
+)
 def test_dropping_a_term_agrees_with_two_evidences(model, outcome):
     full, less = (
         bz.fit(model, "birthwt", f"{outcome} ~ lwt + smoke{rest}", seed=1)
         for rest in ("+ race", "")
     )
-    found = run(full, ["race[black] = race[other] = 0"]).iloc[0]
+    found = full.test("race = 0").iloc[0]
     error = math.hypot(found["mcse"], less.evidence().mcse)
     truth = less.evidence().log_z - full.evidence().log_z
     assert found["log_bf"] == pytest.approx(truth, abs=4 * error)
@@ -156,7 +156,7 @@ def test_two_players_by_quadrature():
     )[0]
     assert_right(fit, "ability[a] = ability[b]", math.log(0.5**20 / whole))
     with pytest.raises(bz.BayesZooError, match="not estimable"):
-        run(fit, ["ability[a] + ability[b] > 0"])
+        fit.test("ability[a] + ability[b] > 0")
 
 
 def test_a_bare_program(tmp_path):
@@ -169,18 +169,18 @@ def test_a_bare_program(tmp_path):
     fit = bz.fit(program, {"k": 7}, seed=1)
     assert_right(fit, "odds = 1", stats.beta(9, 5).logpdf(0.5) - math.log(1.5))
     with pytest.raises(bz.BayesZooError, match="simulated"):
-        run(fit, ["noise > 0"])
+        fit.test("noise > 0")
 
 
 def test_a_quantity_with_two_branches_is_not_trusted(coin):
     with pytest.warns(bz.BayesZooWarning, match="separate places"):
-        found = run(coin, ["p * (1 - p) = 0.2"])
+        found = coin.test("p * (1 - p) = 0.2")
     assert not found["reliable"].any() and found["probability"].isna().all()
     assert "no verdict" in repr(found)
 
 
 def test_several_hypotheses_share_the_probability(weights):
-    found = run(weights, ["smoke = 0", "smoke > 0", "smoke < 0"])
+    found = weights.test("smoke = 0", "smoke > 0", "smoke < 0")
     assert list(found.columns) == ["log_bf", "mcse", "reliable", "probability"]
     assert list(found["probability"]) == pytest.approx(special.softmax(found["log_bf"]))
     assert np.exp(found["log_bf"].iloc[1:]).sum() == pytest.approx(2, abs=0.01)
@@ -189,13 +189,13 @@ def test_several_hypotheses_share_the_probability(weights):
     assert pickle.loads(pickle.dumps(found)).priors == found.priors
     record = json.loads(json.dumps(jsonable(found), allow_nan=False))
     assert record["tests"][0]["hypothesis"] == "smoke = 0"
-    alone = run(weights, ["smoke = 0"]).iloc[0]
+    alone = weights.test("smoke = 0").iloc[0]
     assert alone["log_bf"] == found["log_bf"].iloc[0]
     assert alone["probability"] == pytest.approx(special.expit(alone["log_bf"]))
 
 
 def test_sensitivity_refits_under_each_prior(coin):
-    table = run(coin, ["p = 0.5"]).sensitivity(priors=[{"p": "beta(1, 1)"}, {"p": "beta(9, 9)"}])
+    table = coin.test("p = 0.5").sensitivity(priors=[{"p": "beta(1, 1)"}, {"p": "beta(9, 9)"}])
     truth = [BETA.logpdf(0.5), stats.beta(16, 12).logpdf(0.5) - stats.beta(9, 9).logpdf(0.5)]
     assert list(table["log_bf"]) == pytest.approx(truth, abs=1e-3)
 
@@ -209,16 +209,16 @@ def test_impossible_questions_are_refused(coin, births):
         ([], "at least one"),
     ]:
         with pytest.raises(bz.BayesZooError, match=message):
-            run(coin, texts)
+            coin.test(*texts)
     flat = bz.fit("poisson_gamma", pd.DataFrame({"y": [3, 5]}), priors={"rate": "jeffreys"})
     with pytest.raises(bz.BayesZooError, match="improper"):
-        run(flat, ["rate = 1"])
+        flat.test("rate = 1")
     twins, priors = births.assign(twin=births.smoke), {"beta": "normal(0, 1)"}
     with pytest.warns(bz.BayesZooWarning, match="Only the prior"):
         aliased = bz.fit("logistic", twins, "low ~ smoke + twin", priors=priors, seed=1)
     with pytest.raises(bz.BayesZooError, match="not estimable"):
-        run(aliased, ["twin = 0"])
-    assert run(aliased, ["smoke + twin = 0"])["reliable"].all()
+        aliased.test("twin = 0")
+    assert aliased.test("smoke + twin = 0")["reliable"].all()
 
 
 def test_chains_take_over_where_importance_sampling_fails():

@@ -1,7 +1,7 @@
 """Reading a hypothesis into a tree of names, numbers and operations. Nothing is run as Python."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -55,6 +55,11 @@ class Node:
         return _ARITHMETIC[self.operation](*(part.evaluate(values) for part in self.parts))
 
     @property
+    def members(self) -> tuple["Node", ...]:
+        """A list's elements, or else the node itself."""
+        return self.parts if self.operation == "set" else (self,)
+
+    @property
     def is_arithmetic(self) -> bool:
         return all(not node.parts or node.operation in _ARITHMETIC for node in self.walk())
 
@@ -69,8 +74,8 @@ class Node:
         return f" {self.operation.replace('sum', '+')} ".join(parts).replace("+ -", "- ")
 
 
-def read(text: str, names: Collection[str]) -> Node:
-    """The tree of `text`, in which `names` are the parameters."""
+def read(text: str, names: Mapping[str, list[str]]) -> Node:
+    """The tree of `text`, in which each of `names` stands for one parameter or more."""
     reader = _Reader(text, names)
     tree = reader.joined("or", 0)
     if reader.tokens:
@@ -81,7 +86,7 @@ def read(text: str, names: Collection[str]) -> Node:
 class _Reader:
     """Recursive descent, from the loosest operator to the tightest."""
 
-    def __init__(self, text: str, names: Collection[str]) -> None:
+    def __init__(self, text: str, names: Mapping[str, list[str]]) -> None:
         self.text, self.names = text, names
         # A parameter's name may hold anything, as sd(1 | site) does, so names are matched first.
         mentioned = sorted((name for name in names if name in text), key=len, reverse=True)
@@ -94,14 +99,19 @@ class _Reader:
         if match.lastgroup == "number":
             return Node("number", value=float(word))
         if match.lastgroup in ("quoted", "name") and word in self.names:
-            return Node("name", value=word)
+            members = tuple(Node("name", value=name) for name in self.names[word])
+            return Node("set", members) if members[1:] else members[0]
         if match.lastgroup is None or word in ("and", "or", *_FUNCTIONS):
             return _SPELLINGS.get(word, word)
         if self.text.startswith("(", match.end()):
             calls = [name for name in self.names if name.startswith(f"{word}(")]
             advice = suggest(self.text, calls) if calls else suggest(word, _FUNCTIONS)
             raise FormulaError(f"A hypothesis cannot call {word}(). {advice}")
-        raise FormulaError(f"The fit has no parameter {word!r}. {suggest(word, self.names)}")
+        factor = word.partition("[")[0]
+        is_level = factor in self.names and self.names[factor][0].startswith(f"{factor}[")
+        baseline = " For a factor's baseline level, write 0." if is_level else ""
+        advice = suggest(word, self.names)
+        raise FormulaError(f"The fit has no parameter {word!r}. {advice}{baseline}")
 
     def stuck(self) -> FormulaError:
         where = f"at {str(self.tokens[-1])!r}" if self.tokens else "at its end"
@@ -161,5 +171,6 @@ class _Reader:
         if not self.take(")"):
             raise self.stuck()
         if function:
-            members = [Node(function, (member,)) for member in members]
+            members = [Node(function, (one,)) for member in members for one in member.members]
+        members = [one for member in members for one in member.members]
         return Node("set", tuple(members)) if members[1:] else members[0]

@@ -22,7 +22,7 @@ from bayeszoo.fits.hypotheses.charts import (
 from bayeszoo.fits.hypotheses.polytopes import Filling, Polytope
 from bayeszoo.fits.hypotheses.quadrature import UNKNOWN, integrate
 from bayeszoo.fits.hypotheses.sides import Side
-from bayeszoo.fits.hypotheses.statements import Relation, Statement
+from bayeszoo.fits.hypotheses.statements import Relation, Statement, binding
 from bayeszoo.numerics.curvature import Mode
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.support.arrays import Array, Floats
@@ -55,7 +55,7 @@ def region_mass(
     side: Side, statement: Statement, relations: list[Relation], rng: np.random.Generator
 ) -> Evidence:
     """The log integral of the side's density over an alternative, less what others share of it."""
-    relations = sorted((one for one in relations if one.sign != "!="), key=lambda r: r.sign != "=")
+    relations = binding(relations)
     alone = replace(statement, alternatives=[relations])
     probes = rng.standard_normal((len(relations) + 16, side.dim))
     try:

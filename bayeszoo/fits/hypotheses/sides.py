@@ -15,6 +15,7 @@ from bayeszoo.fits.evidence import prior_mass
 from bayeszoo.inference.conjugate import closed_form
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.numerics.estimate import Evidence
+from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import Output, Problem
 from bayeszoo.support.arrays import Floats
 
@@ -49,6 +50,7 @@ class Side:
     draws: Floats  # (chains, draws, dim), on Stan's unconstrained scale
     find_total: Callable[[], Evidence] | None  # None leaves it to be integrated
     mixed: bool = True  # whether the draws are good enough to count
+    grouped: "Fit | None" = None  # the fit, if this is a posterior with group terms
 
     @property
     def dim(self) -> int:
@@ -122,6 +124,7 @@ def sides_of(fit: "Fit") -> tuple[Side, Side]:
     if not problem.model.bundled:
         fit.evidence()  # refuses a user's program whose prior may be improper, and says why
     normalised = problem.model.bundled and "prior_mass" not in problem.model.declaration
+    regression = isinstance(problem.coding, RegressionCoding)
     posterior = Side(
         fit.density,
         (problem.prior() if problem.rows else fit.density).generate,
@@ -129,6 +132,7 @@ def sides_of(fit: "Fit") -> tuple[Side, Side]:
         fit.posterior.chains.points,
         partial(fit.evidence, assume_normalised=not normalised),
         fit.route == "exact" or fit.diagnostics.r_hat < _LARGEST_R_HAT,
+        fit if regression and problem.constants["G"] else None,
     )
     alone = problem.take(slice(1)).without_data() if problem.rows else problem
     engine = prior_of(alone)
@@ -140,6 +144,7 @@ def sides_of(fit: "Fit") -> tuple[Side, Side]:
         draws=draws,
         find_total=(lambda: ONE) if normalised else cache(partial(prior_mass, engine, fit.seed)),
         mixed=mixed,
+        grouped=None,
     )
 
 

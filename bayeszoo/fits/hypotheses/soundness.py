@@ -10,7 +10,7 @@ from bayeszoo.errors import FormulaError
 from bayeszoo.fits.hypotheses.charts import dependence
 from bayeszoo.fits.hypotheses.polytopes import Polytope
 from bayeszoo.fits.hypotheses.sides import Side
-from bayeszoo.fits.hypotheses.statements import Relation, Statement
+from bayeszoo.fits.hypotheses.statements import Relation, Statement, binding
 from bayeszoo.support.arrays import Floats
 
 _MOST_CHECKED = 300  # parameters, for the directions that the likelihood ignores
@@ -39,7 +39,7 @@ def consistent(statement: Statement) -> Statement:
 
 
 def _fault(relations: list[Relation], values: Mapping[str, Floats], as_written: bool) -> str | None:
-    relations = sorted((one for one in relations if one.sign != "!="), key=lambda r: r.sign != "=")
+    relations = binding(relations)
     count = len(next(iter(values.values())))
     excesses = np.array([np.broadcast_to(one.excess(values), count) for one in relations]).T
     if not relations or not np.isfinite(excesses).all():

@@ -65,11 +65,24 @@ class Statement:
                     raise FormulaError(f"{one} is undefined for {where}. Restate it.")
 
 
-def parse(text: str, names: Collection[str]) -> Statement:
-    """Read a hypothesis about the parameters `names`."""
+def binding(relations: list[Relation]) -> list[Relation]:
+    """The equalities, then the inequalities. "Not equal" rules out nothing."""
+    return sorted((one for one in relations if one.sign != "!="), key=lambda one: one.sign != "=")
+
+
+def zeros(names: list[str]) -> Statement:
+    """The hypothesis that these parameters are all zero."""
+    relations = [Relation(Node("name", value=name), "=", _ZERO) for name in names]
+    return Statement(" and ".join(map(str, relations)), names, [relations])
+
+
+def parse(
+    text: str, names: Collection[str], terms: Mapping[str, list[str]] | None = None
+) -> Statement:
+    """Read a hypothesis about the parameters `names`. A term stands for the list of its own."""
     if not isinstance(text, str):
         raise BayesZooError(f"A hypothesis is text, {EXAMPLES}.")
-    tree = read(text, names)
+    tree = read(text, {**(terms or {}), **{name: [name] for name in names}})
     alternatives = _alternatives(tree)
     mentioned = [node.value for node in tree.walk() if node.operation == "name"]
     if not mentioned:
@@ -123,7 +136,7 @@ def _alternatives(node: Node) -> list[list[Relation]]:
 
 def _pairs(sign: str, *sides: Node) -> list[tuple[Node, Node]]:
     """What is compared. (a, b) > c stands for a > c and b > c."""
-    left, right = (side.parts if side.operation == "set" else (side,) for side in sides)
+    left, right = (side.members for side in sides)
     if not all(member.is_arithmetic for member in left + right):
         raise FormulaError(
             "Each side of a comparison is arithmetic on parameters, or a list such as (a, b). "

@@ -1,8 +1,8 @@
 """fit.test(): the Bayes factors of stated hypotheses, side by side."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from bayeszoo.display import Result, Section, exponential
 from bayeszoo.errors import BayesZooError, FormulaError, warn
+from bayeszoo.fits.fitting import fit_problem
 from bayeszoo.fits.hypotheses.grammar import EXAMPLES
 from bayeszoo.fits.hypotheses.sides import prior_of, sides_of
 from bayeszoo.fits.hypotheses.soundness import (
@@ -19,13 +20,16 @@ from bayeszoo.fits.hypotheses.soundness import (
     require_parameters,
 )
 from bayeszoo.fits.hypotheses.statements import Statement, parse
+from bayeszoo.fits.hypotheses.terms import fixed_terms, require_unaliased
 from bayeszoo.fits.hypotheses.weighing import Factor, weigh
 from bayeszoo.numerics.weights import normalised
+from bayeszoo.problems.problem import Problem
 from bayeszoo.support.verdicts import verdict
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
 
+Vary = Callable[[Problem], Problem]
 _FITTED = "the fitted model"
 
 
@@ -48,8 +52,21 @@ class Factors(Result, pd.DataFrame):  # type: ignore[misc]
     notes: list[str]
     to_dict = pd.DataFrame.to_dict  # type: ignore[assignment]
 
-    def again(self, fit: "Fit") -> "Factors":
-        """The same tests of another fit."""
+    @classmethod
+    def of(
+        cls, fit: "Fit", index: str, factors: Mapping[str, Factor], priors: dict[str, str]
+    ) -> Self:
+        """The table of these factors. Each unreliable one raises a warning."""
+        rows = [(one.log_bf, one.mcse, not one.notes) for one in factors.values()]
+        table = cls(rows, pd.Index(list(factors), name=index), ["log_bf", "mcse", "reliable"])
+        table.fit, table.priors = fit, priors
+        table.notes = [f"{key}: {' '.join(one.notes)}" for key, one in factors.items() if one.notes]
+        for note in table.notes:
+            warn(note)
+        return table
+
+    def again(self, vary: Vary) -> "Factors":
+        """The same tests with the priors changed."""
         raise NotImplementedError
 
     def sensitivity(
@@ -123,9 +140,8 @@ class Hypotheses(Factors):
         rival, against = (ranked.index[1], ranked.iloc[1]) if len(self) > 1 else (_FITTED, 0)
         return verdict(ranked.iloc[0] - against, ranked.index[0], rival)
 
-    def again(self, fit: "Fit") -> "Hypotheses":
-        """The same tests of another fit."""
-        return test(fit, list(self.priors))
+    def again(self, vary: Vary) -> "Hypotheses":
+        return test(fit_problem(vary(self.fit.problem), self.fit.settings), list(self.priors))
 
     def sections(self) -> list[Section]:
         among = "these hypotheses" if len(self) > 1 else f"this hypothesis and {_FITTED}"
@@ -150,18 +166,15 @@ def test(fit: "Fit", hypotheses: Sequence[str | list[str]]) -> Hypotheses:
     if not texts:
         raise BayesZooError(f"State at least one hypothesis, {EXAMPLES}.")
     names = [label for output in fit.problem.outputs for label in output.labels]
-    statements = [consistent(parse(text, names)) for text in texts]
+    terms = {term.name: term.coefficients for term in fixed_terms(fit.problem)}
+    statements = [consistent(parse(text, names, terms)) for text in texts]
+    require_unaliased(fit.problem, statements)
     _require_distinct(statements)
     factors = dict(zip((one.text for one in statements), weigh_all(fit, statements), strict=True))
-    table = Hypotheses(
-        [(one.log_bf, one.mcse, one.reliable) for one in factors.values()],
-        pd.Index(list(factors), name="hypothesis"),
-        ["log_bf", "mcse", "reliable"],
-    )
+    priors = {one.text: _prior_under(one, factors[one.text]) for one in statements}
+    table = Hypotheses.of(fit, "hypothesis", factors, priors)
     log_bf = table["log_bf"].to_numpy() if table["reliable"].all() else np.full(len(table), np.nan)
     table["probability"] = normalised(log_bf) if len(table) > 1 else expit(log_bf)
-    table.fit, table.notes = fit, warned(factors)
-    table.priors = {one.text: _prior_under(one, factors[one.text]) for one in statements}
     return table
 
 
@@ -173,14 +186,6 @@ def weigh_all(fit: "Fit", statements: Sequence[Statement]) -> list[Factor]:
         require_parameters(statement, posterior)
         require_estimable(statement, posterior, ignored)
     return [weigh(posterior, prior, statement, fit.seed) for statement in statements]
-
-
-def warned(factors: Mapping[str, Factor]) -> list[str]:
-    """A note on each unreliable factor, which is also raised as a warning."""
-    notes = [f"{name}: {' '.join(one.notes)}" for name, one in factors.items() if one.notes]
-    for note in notes:
-        warn(note)
-    return notes
 
 
 def _require_distinct(statements: list[Statement]) -> None:

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeszoo.errors import EvidenceError, FormulaError
+from bayeszoo.errors import FormulaError
 from bayeszoo.fits.hypotheses.independence import is_even_ordering, narrowed
 from bayeszoo.fits.hypotheses.quadrature import UNKNOWN
+from bayeszoo.fits.hypotheses.refitting import refitted_mass
 from bayeszoo.fits.hypotheses.regions import EMPTY, region_mass, whole_mass
 from bayeszoo.fits.hypotheses.sides import ONE, Side
-from bayeszoo.fits.hypotheses.statements import Statement
+from bayeszoo.fits.hypotheses.statements import Relation, Statement
 from bayeszoo.numerics.convergence import ess_mean
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.numerics.logs import log_sum_exp
@@ -37,9 +38,13 @@ class Factor:
 
     log_bf: float
     mcse: float
-    reliable: bool
-    log_prior_share: float  # a probability, or with equalities a density
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # why it is unreliable, if it is
+    log_prior_share: float = math.nan  # a probability, or with equalities a density
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Factor":
+        doubts = () if evidence.reliable else evidence.notes or ("An evidence is unreliable.",)
+        return cls(evidence.log_z, evidence.mcse, doubts)
 
 
 def weigh(posterior: Side, prior: Side, statement: Statement, seed: int) -> Factor:
@@ -62,14 +67,14 @@ def weigh(posterior: Side, prior: Side, statement: Statement, seed: int) -> Fact
         if not (found.reliable and found.mcse <= _LARGEST_USEFUL_ERROR):
             notes += [_UNSTEADY.format(name), *found.notes]
     error = math.hypot(after.mcse, before.mcse)
-    return Factor(after.log_z - before.log_z, error, not notes, before.log_z, tuple(notes))
+    return Factor(after.log_z - before.log_z, error, tuple(notes), before.log_z)
 
 
 def _share(side: Side, statement: Statement, rng: np.random.Generator) -> Evidence:
     """By integration or by counting draws, whichever is better. Each checks the other."""
     if not all(any(one.sign != "!=" for one in each) for each in statement.alternatives):
         return ONE
-    side = narrowed(side, statement.names)
+    side = side if side.grouped else narrowed(side, statement.names)
     if statement.equalities:
         return _integrated(side, statement, rng)
     values = side.values(side.some_draws(_COUNTED_DRAWS), statement.names)
@@ -83,8 +88,8 @@ def _share(side: Side, statement: Statement, rng: np.random.Generator) -> Eviden
         error = math.sqrt((1 - share + 1 / effective) / share / effective)
         enough = side.mixed and share * effective >= _FEWEST_HITS
         counted = Evidence(math.log(share), error, "count", enough)
-    good = _FAIR_COUNT if side.dim > _MANY_PARAMETERS else _GOOD_COUNT
-    if counted.reliable and (counted.mcse <= good or side.dim > MOST_PARAMETERS):
+    good = _FAIR_COUNT if side.grouped or side.dim > _MANY_PARAMETERS else _GOOD_COUNT
+    if counted.reliable and counted.mcse <= good:
         return counted
     found = _integrated(side, statement, rng)
     expected = math.exp(min(found.log_z, 0)) if found.reliable else share
@@ -97,18 +102,13 @@ def _share(side: Side, statement: Statement, rng: np.random.Generator) -> Eviden
 
 
 def _integrated(side: Side, statement: Statement, rng: np.random.Generator) -> Evidence:
-    if side.dim > MOST_PARAMETERS:
-        raise EvidenceError(
-            f"{statement.text!r} needs an integral over {side.dim:,} parameters, and the limit is "
-            f"{MOST_PARAMETERS:,}. Compare two formulas, or test a wider interval."
-        )
-    parts = [region_mass(side, statement, each, rng) for each in statement.alternatives]
+    parts = [_mass(side, statement, each, rng) for each in statement.alternatives]
     parts = [part for part in parts if part.log_z != -math.inf]
     if not parts:
         return EMPTY
     logs = np.array([part.log_z for part in parts])
     if np.isnan(logs).any():
-        return UNKNOWN
+        return UNKNOWN.noting(*(note for part in parts for note in part.notes))
     total = side.find_total() if side.find_total else whole_mass(side, rng)
     shares = np.exp(logs - (log_mass := log_sum_exp(logs)))
     mattering = [total, *(part for part, at in zip(parts, shares, strict=True) if at > 1e-6)]
@@ -120,3 +120,15 @@ def _integrated(side: Side, statement: Statement, rng: np.random.Generator) -> E
         not doubted,
         tuple(note for part in doubted for note in part.notes),
     )
+
+
+def _mass(
+    side: Side, statement: Statement, relations: list[Relation], rng: np.random.Generator
+) -> Evidence:
+    if side.grouped and (found := refitted_mass(side.grouped, side, statement, relations)):
+        return found
+    if side.dim > MOST_PARAMETERS:
+        return UNKNOWN.noting(
+            f"It has {side.dim:,} parameters, and the limit is {MOST_PARAMETERS:,}."
+        )
+    return region_mass(side, statement, relations, rng)
