@@ -28,12 +28,17 @@ from .reading.datasets import describe_dataset as describe_dataset
 from .reading.datasets import list_datasets as list_datasets
 from .reading.datasets import load_data as load_data
 from .searching import search as search
+from .tables.ab_test import ab_test as ab_test
 from .tables.bayes_rule import bayes_rule as bayes_rule
+from .tables.goodness_of_fit import goodness_of_fit as goodness_of_fit
 from .tables.independence import independence as independence
 from .tables.kappa import kappa as kappa
 from .tables.mcnemar import mcnemar as mcnemar
 from .tables.proportions import two_proportions as two_proportions
+from .tables.sample_size.planning import design as design
+from .tables.stratified import stratified as stratified
 from .tables.symmetry import symmetry as symmetry
+from .tables.trend import trend as trend
 from .thesis import reproduce as reproduce
 
 __version__: str

@@ -17,6 +17,16 @@ _MOST_PASSES = 8
 _SPREAD_NODES, _SPREAD_REACH, _NEGLIGIBLE = 32, 40, 20
 
 
+def shift_to_odds_ratio(
+    a: Floats, b: Floats, c: Floats, d: Floats, ratio: float | Floats
+) -> Floats:
+    """What to move from b and c to a and d for the table to have this odds ratio."""
+    cross = 2 * ratio * ((a + d) * (b + c) + 2 * (a * d + b * c))
+    root = np.sqrt((a - d) ** 2 + (ratio * (b - c)) ** 2 + cross)
+    shift: Floats = 2 * (ratio * b * c - a * d) / np.maximum(a + d + ratio * (b + c) + root, 1e-300)
+    return shift
+
+
 @dataclass(frozen=True)
 class Hypergeometrics:
     """Fisher's noncentral hypergeometric likelihood, for counts shaped (..., strata, 2, 2)."""
@@ -33,12 +43,7 @@ class Hypergeometrics:
         """The log probability and its derivatives, summing over shifts of the first cell."""
         a, b, c, d = (self.counts[..., i, j, None].astype(float) for i in (0, 1) for j in (0, 1))
         theta = theta[..., None]
-        odds = np.exp(np.clip(theta, -200, 200))
-        # The likeliest shift is near the one that gives the table this odds ratio.
-        cross = 2 * odds * ((a + d) * (b + c) + 2 * (a * d + b * c))
-        root = np.sqrt((a - d) ** 2 + (odds * (b - c)) ** 2 + cross)
-        mode = 2 * (odds * b * c - a * d) / np.maximum(a + d + odds * (b + c) + root, 1e-300)
-        mode = np.clip(np.rint(mode), -np.minimum(a, d), np.minimum(b, c))
+        mode = np.rint(shift_to_odds_ratio(a, b, c, d, np.exp(np.clip(theta, -200, 200))))
         precision = sum(1 / (cell + 0.5) for cell in (a + mode, b - mode, c - mode, d + mode))
         stride = np.maximum(1, np.floor(precision**-0.5))
         shift = mode + stride * _TERMS
@@ -109,6 +114,17 @@ class Strata:
 
     def log_bf_common(self) -> float:
         return float(log_bf_common(self.distinct[None], self.mean, self.sd, self.copies)[0])
+
+    def without_each(self) -> Floats:
+        """The change in the common odds ratio's log Bayes factor from leaving out each stratum."""
+        whole, fewer = self.log_bf_common(), self.copies - np.eye(len(self.copies))
+        null = self.likelihood.log(0 * self.means)[0]
+        changes = [
+            Hierarchy(self.likelihood, self.means, self.sd, 0.0, copies).log_evidence()[0]
+            - copies @ null
+            for copies in fewer
+        ]
+        return np.array(changes)[self.which] - whole
 
     def common_curve(self) -> tuple[Floats, Floats]:
         """The posterior of a log odds ratio that all strata share."""

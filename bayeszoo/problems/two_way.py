@@ -1,26 +1,25 @@
 """Two-way table inputs. One observation is one person's pair of answers."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import DataError, FormulaError, ModelError, listing, suggest
+from bayeszoo.errors import DataError, FormulaError, ModelError, suggest
 from bayeszoo.formulas.expressions import FACTOR_FUNCTIONS, quoted
 from bayeszoo.formulas.formula import parse_formula
 from bayeszoo.priors.book import PriorBook
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.coding import TableCoding
+from bayeszoo.problems.level_order import on_levels, positions
 from bayeszoo.problems.problem import NewRows, Observations, Output, Problem, Request
 from bayeszoo.problems.selection import fingerprint, select
 from bayeszoo.problems.shapes import frame_of
 from bayeszoo.problems.two_way_kinds import KINDS, Kind
-from bayeszoo.reading.cells import label, loose
+from bayeszoo.reading.cells import loose
 from bayeszoo.reading.columns import as_factor
+from bayeszoo.reading.tallies import ONE_EACH
 from bayeszoo.reading.two_way.table import Table, as_table
-from bayeszoo.support.arrays import Array
 
 _MOST_PRINTED_CELLS = 25
 
@@ -37,7 +36,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     names, levels = _names(frame, request), request.options.get("levels")
     if _kind(model).square:
         return from_table(model, as_table(frame, *names, square=True, levels=levels), request)
-    return from_table(model, _on_levels(as_table(frame, *names), levels), request)
+    return from_table(model, on_levels(as_table(frame, *names), levels), request)
 
 
 def from_table(model: Model, table: Table, request: Request) -> Problem:
@@ -59,7 +58,7 @@ def from_table(model: Model, table: Table, request: Request) -> Problem:
         _restated(request, table, frame, kind),
         {"I": height, "J": width, **setup.constants},
         {"weight": observations.frequency.astype(float), "x": x + 1, "y": y + 1},
-        [*(Output(name, [name]) for name in setup.outputs), *_outputs(table)],
+        [*(Output(name, labels) for name, labels in setup.outputs.items()), *_outputs(table)],
         observations,
         frame,
         book.described,
@@ -80,7 +79,7 @@ def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
     rows = {"weight": chosen.weight, "y": np.ones(len(chosen.weight), dtype=np.int64)}
     assert isinstance(problem.coding, TableCoding)
     for key, name, levels in zip("xy", names, problem.coding.levels, strict=False):
-        rows[key] = _positions(as_factor(chosen.distinct[name]).tolist(), levels, name) + 1
+        rows[key] = positions(as_factor(chosen.distinct[name]).tolist(), levels, name) + 1
     observations = chosen.observations("", rows["y"].astype(float), "pair")
     return NewRows(replace(problem, rows=rows, observations=observations, cautions=chosen.cautions))
 
@@ -95,6 +94,8 @@ def _kind(model: Model) -> Kind:
 def _names(frame: pd.DataFrame, request: Request) -> tuple[str | None, str | None, str | None]:
     """The columns of the first variable, the second and the counts, where they were named."""
     weights = request.options.get("weights")
+    if isinstance(weights, int) and weights == 1:
+        weights = ONE_EACH
     if not isinstance(weights, str | None):
         raise DataError("weights must be the name of a column. Add the values to the data.")
     if weights in ("linear", "quadratic") and weights not in frame:
@@ -114,36 +115,14 @@ def _names(frame: pd.DataFrame, request: Request) -> tuple[str | None, str | Non
     return names[0], names[1], formula.response.columns[0] if formula.response else weights
 
 
-def _on_levels(table: Table, levels: Any) -> Table:
-    """The table on the levels given for either variable, which may add empty ones."""
-    if levels is None:
-        return table
-    sides = {table.row_name: table.row_levels, table.column_name: table.column_levels}
-    named = isinstance(levels, Mapping) and set(levels) <= set(sides)
-    if not named or not all(map(pd.api.types.is_list_like, levels.values())):
-        raise DataError(f"Give levels as a dict of lists, with keys among {listing(sides)}.")
-    down, across = (tuple(dict.fromkeys(map(label, levels.get(k, v)))) for k, v in sides.items())
-    counts = np.zeros((len(down), len(across)), dtype=np.int64)
-    rows = _positions(table.row_levels, down, table.row_name)
-    counts[np.ix_(rows, _positions(table.column_levels, across, table.column_name))] = table.counts
-    return replace(table, counts=counts, row_levels=down, column_levels=across)
-
-
-def _positions(values: Any, levels: Any, name: str) -> Array:
-    known = {loose(level): position for position, level in enumerate(levels)}
-    for value in values:
-        if loose(value) not in known:
-            raise DataError(f"{name} has no level {value!r} here. {suggest(value, levels)}")
-    return np.array([known[loose(value)] for value in values])
-
-
 def _cells(table: Table) -> tuple[pd.DataFrame, Observations]:
     """A row for each cell that holds anybody."""
     x, y = np.nonzero(table.counts)
     names, counts = (table.row_name, table.column_name), table.counts[x, y]
     tally = next(name for name in ("count", "counts", "n") if name not in map(loose, names))
-    first = pd.Categorical.from_codes(x, pd.Index(table.row_levels), table.ordered)
-    second = pd.Categorical.from_codes(y, pd.Index(table.column_levels), table.ordered)
+    down, across = (table.ordered or declared for declared in table.ordered_sides)
+    first = pd.Categorical.from_codes(x, pd.Index(table.row_levels), down)
+    second = pd.Categorical.from_codes(y, pd.Index(table.column_levels), across)
     pairs = pd.Series([f"{a}, {b}" for a, b in zip(first, second, strict=True)], dtype="category")
     each = np.arange(len(x))
     seen = Observations(
@@ -156,7 +135,8 @@ def _restated(request: Request, table: Table, frame: pd.DataFrame, kind: Kind) -
     """The request that gives the same problem from its own frame."""
     first, second, tally = map(quoted, frame.columns)
     kept = {key: value for key, value in request.options.items() if key in kind.options}
-    if not kind.square and not all(table.counts.any(axis=axis).all() for axis in (0, 1)):
+    whole = all(table.counts.any(axis=axis).all() for axis in (0, 1))
+    if kind.scored or not (kind.square or whole):
         sides = list(table.row_levels), list(table.column_levels)
         kept["levels"] = dict(zip(frame.columns, sides, strict=False))
     return replace(request, formula=f"{tally} ~ {first} + {second}", options=kept)

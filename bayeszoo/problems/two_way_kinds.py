@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from bayeszoo.errors import BayesZooError, PriorError
+from bayeszoo.errors import BayesZooError, DataError, PriorError, listing
 from bayeszoo.numerics.table_factors import checked_concentration, margin_shape
-from bayeszoo.priors.book import PriorBook
+from bayeszoo.priors.book import PriorBook, encode
 from bayeszoo.priors.distributions import read_call
+from bayeszoo.problems.level_order import by_side, scores_of, side_of, sides
 from bayeszoo.problems.structures import MOST_SAMPLED_LEVELS, distances, structure_basis
 from bayeszoo.reading.two_way.counts import Table
+from bayeszoo.support.arrays import Floats
 
-MOST_LEVELS = 100
+MOST_LEVELS, MOST_SCORED_LEVELS = 100, 50
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Setup:
     constants: dict[str, Any]
     parameter_count: int
     notes: Sequence[str] = ()
-    outputs: Sequence[str] = ()  # single numbers that lead the summary
+    # The variables that lead the summary, with their labels.
+    outputs: Mapping[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Kind:
     options: tuple[str, ...] = ()
     square: bool = True
     most_levels: int = MOST_LEVELS
+    scored: bool = False  # whether the order of the levels matters
 
 
 def _concentration(book: PriorBook, default: float, condition: str = "") -> float:
@@ -87,7 +91,7 @@ def _ratings(table: Table, options: Mapping[str, Any], book: PriorBook) -> Setup
     constants |= {"rated": 1, "distance": distance}
     scores = ", ".join(f"{score:g}" for score in table.scores)
     notes = [f"The weights are {weighting} in the scores {scores}."] if weighting else []
-    return Setup(constants, size**2 - 1, notes, ("kappa", "agreement", "chance"))
+    return Setup(constants, size**2 - 1, notes, {x: [x] for x in ("kappa", "agreement", "chance")})
 
 
 def _structured(table: Table, options: Mapping[str, Any], book: PriorBook) -> Setup:
@@ -104,7 +108,58 @@ def _balanced(table: Table, _: Mapping[str, Any], book: PriorBook) -> Setup:
     return Setup({"concentration": _concentration(book, 1.0, "equal margins")}, size * (size - 1))
 
 
+def trend_scores(table: Table, options: Mapping[str, Any]) -> list[Floats | None]:
+    """The scores of the rows and of the columns. The variable named `unordered` has none."""
+    given, name = by_side(table, options.get("scores"), "scores"), options.get("unordered")
+    free = None if name is None else side_of(table, name)
+    if free in given:
+        raise DataError(f"{name} cannot both be unordered and have scores. Keep one.")
+    return [None if side == free else scores_of(table, side, given.get(side)) for side in (0, 1)]
+
+
+def _ordered(table: Table, options: Mapping[str, Any], book: PriorBook) -> Setup:
+    """Each variable's axes have a total variance of one over its levels, whatever its units."""
+    from scipy.linalg import helmert
+
+    if (rows_fixed := options.get("rows_fixed", False)) not in (True, False):
+        raise BayesZooError(f"rows_fixed must be True or False, not {rows_fixed!r}.")
+    axes, steps, notes = [], [], []
+    labels = ["log_odds_ratio", "log_extreme_odds_ratio"]
+    found = trend_scores(table, options)
+    for (name, levels), scores in zip(sides(table), found, strict=True):
+        if scores is None:
+            axes.append(helmert(len(levels)).T * math.sqrt(len(levels) / (len(levels) - 1)))
+            steps.append(axes[-1])
+            labels = [f"log_odds_ratio[{level}]" for level in levels]
+        else:
+            axes.append(((scores - scores.mean()) / scores.std())[:, None])
+            steps.append(np.array([[1 / scores.std()]]))
+            notes.append(f"The scores of {name} are {listing(f'{x:g}' for x in scores)}.")
+    basis, contrast = np.kron(*axes), np.kron(*steps)
+    if len(contrast) == 1:
+        contrast = np.vstack([contrast, np.ptp(axes[0]) * np.ptp(axes[1])])
+    (prior,) = book.declared("slope", {"default": "normal(0, 1)"})
+    slopes = basis.shape[1]
+    if len(notes) == 1 and (prior.truncated or prior.name != "normal" or prior.arguments[0]):
+        raise PriorError(
+            "With an unordered variable the slopes have no direction, so their prior must be "
+            "normal(0, sd)."
+        )
+    constants: dict[str, Any] = {
+        "rows_fixed": int(rows_fixed),
+        "P": slopes,
+        "basis": basis,
+        "M": len(contrast),
+    }
+    constants |= {"slope_prior": encode([prior] * slopes), "contrast": contrast}
+    book.described["margins"] = "dirichlet(1)"
+    return Setup(constants, sum(table.counts.shape) - 2 + slopes, notes, {"log_odds_ratio": labels})
+
+
 KINDS = {
+    "ordered": Kind(
+        _ordered, ("scores", "unordered", "rows_fixed"), False, MOST_SCORED_LEVELS, scored=True
+    ),
     "table": Kind(_table, ("independent",), square=False),
     "ratings": Kind(_ratings, ("weighting",)),
     "structured": Kind(_structured, ("structure",), most_levels=MOST_SAMPLED_LEVELS),

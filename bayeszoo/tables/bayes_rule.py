@@ -41,7 +41,18 @@ class Hypotheses(Result):
         return self._series(self.log_prior + self.log_likelihood, "posterior")
 
     def update(self, likelihood: Named, *, log: bool = False) -> "Hypotheses":
-        """Take in further data, independent of the earlier data given each hypothesis."""
+        """Take in further data, independent of the earlier data given each hypothesis.
+
+        Parameters
+        ----------
+        likelihood, log
+            As in `bayes_rule`.
+
+        Returns
+        -------
+        Hypotheses
+            Given all the data so far.
+        """
         values = _as_dict(likelihood, "likelihood")
         _require_same_names(self.names, values)
         added = _logs({name: values[name] for name in self.names}, "likelihood", log=log)
@@ -86,9 +97,19 @@ def bayes_rule(
 ) -> Hypotheses:
     """Posterior probabilities of hypotheses that exclude each other.
 
-    `prior` gives each name a weight, and the weights are scaled to add to one. It may also be a
-    list of equally likely names, or an earlier result. `likelihood` gives each name the
-    probability or density of the data, or its natural log if `log` is true.
+    Parameters
+    ----------
+    prior
+        A weight for each name, a list of equally likely names, or an earlier result.
+    likelihood
+        For each name, the probability or density of the data.
+    log
+        Whether the likelihoods are natural logs.
+
+    Returns
+    -------
+    Hypotheses
+        With `posterior`, `log_evidence` and `update`.
     """
     if isinstance(prior, Hypotheses):
         return prior.update(likelihood, log=log)

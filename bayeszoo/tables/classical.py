@@ -35,7 +35,7 @@ class ChiSquared:
         return [
             f"{text}.",
             f"The smallest expected count is {number(self.smallest_expected)}, so the p-value is "
-            "rough. The Bayes factor is exact.",
+            "rough. The Bayes factor needs no such approximation.",
         ]
 
 
@@ -59,6 +59,25 @@ def independence_test(counts: Array) -> ChiSquared:
     """Pearson's test of independence. Empty rows and columns add no degrees of freedom."""
     df = (counts.any(axis=1).sum() - 1) * (counts.any(axis=0).sum() - 1)
     return chi_squared_test(counts, expected_counts(counts), int(df))
+
+
+def trend_test(counts: Array, down: Floats | None, across: Floats | None) -> ChiSquared:
+    """Mantel's (1963) test of correlated scores, or of equal mean scores if one side has none."""
+    if across is None:
+        return trend_test(counts.T, across, down)
+    total, by_row, by_column = counts.sum(), counts.sum(axis=1), counts.sum(axis=0)
+    if min(np.count_nonzero(by_row), len(set(across[by_column > 0]))) < 2:
+        return ChiSquared(0.0, 0, 1.0, None, None, 0.0)
+    centred = across - by_column @ across / total
+    sums = counts @ centred
+    if down is None:
+        explained, df = sums @ (sums / np.maximum(by_row, 1)), np.count_nonzero(by_row) - 1
+    else:
+        spread = by_row @ (down - by_row @ down / total) ** 2
+        explained, df = (down @ sums) ** 2 / (spread or math.inf), 1
+    statistic = float((total - 1) * explained / (by_column @ centred**2))
+    # The statistic adds up whole rows, so small cells do it no harm.
+    return ChiSquared(statistic, int(df), upper_tail(statistic, int(df)), None, None, math.inf)
 
 
 def bowker_test(counts: Array) -> ChiSquared:

@@ -9,6 +9,7 @@ import pandas as pd
 from bayeszoo.display import Section, number
 from bayeszoo.numerics.betas import LOG_ODDS, LOG_RATE, RATE, Beta, contrast_quantiles
 from bayeszoo.numerics.gammas import log_gamma_draws
+from bayeszoo.reading.two_way.counts import Table
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.validation import interval_points
 
@@ -44,6 +45,14 @@ def interval_text(summary: pd.DataFrame, quantity: str) -> str:
     """A row of a 95% summary, for a sentence."""
     low, median, high = (number(value) for value in summary.loc[quantity].to_numpy()[2:])
     return f"{median} (posterior median; 95% credible interval {low} to {high})"
+
+
+def odds_ratio_meaning(table: Table) -> str:
+    """Which way round a 2 x 2 table's odds ratio is."""
+    return (
+        f"The odds ratio is the odds of {table.column_label(0)} against {table.column_label(1)} "
+        f"when {table.row_label(0)}, over the same odds when {table.row_label(1)}."
+    )
 
 
 def draws_frame(draws: pd.DataFrame, points: list[float]) -> pd.DataFrame:

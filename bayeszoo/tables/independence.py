@@ -1,9 +1,9 @@
 """The Bayes factor for association in a two-way table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,22 +13,22 @@ from bayeszoo.errors import BayesZooError, DataError, PriorError, require_choice
 from bayeszoo.numerics.betas import Beta
 from bayeszoo.numerics.table_factors import LOG_BF10, checked_concentration
 from bayeszoo.numerics.weights import normalised
+from bayeszoo.problems.level_order import is_ordered, on_levels
 from bayeszoo.reading.two_way.table import Table, as_table
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.validation import choose_seed
 from bayeszoo.support.verdicts import verdict
 from bayeszoo.tables import effect_sizes
 from bayeszoo.tables.classical import ChiSquared, adjusted_residuals, independence_test
+from bayeszoo.tables.plans import FIXED, fixed_by, missing_plan
 from bayeszoo.tables.results import TableTest, factor_fields, factor_section
 
-FIXED = {
-    "poisson": "nothing",
-    "joint": "the grand total",
-    "rows": "the totals by {rows}",
-    "columns": "the totals by {columns}",
-    "both": "the totals by {rows} and by {columns}",
-}
+if TYPE_CHECKING:
+    from bayeszoo.tables.trend import Trend
+
+# Below 1 the prior under independence soon becomes improper.
 SENSITIVITY_CONCENTRATIONS = (1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0)
+_TREND = "Trend test, which uses the order of the levels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +61,21 @@ class Independence(TableTest):
     def fixed(self) -> str:
         """What the design fixed, by variable name."""
         return (
-            "depends on the plan" if self.sampling == "all" else _fixed(self.sampling, self.table)
+            "depends on the plan" if self.sampling == "all" else fixed_by(self.sampling, self.table)
         )
 
     @property
     def plans(self) -> pd.DataFrame:
         """The Bayes factor of each plan that was asked for."""
         rows = [
-            {"fixed": _fixed(plan, self.table), **factor_fields(log_bf)}
+            {"fixed": fixed_by(plan, self.table), **factor_fields(log_bf)}
             for plan, log_bf in self.log_bfs.items()
         ]
         return pd.DataFrame(rows, pd.Index(list(self.log_bfs), name="sampling"))
 
     @property
     def chi_squared(self) -> ChiSquared:
+        """Pearson's test."""
         return independence_test(self.table.counts)
 
     @property
@@ -113,14 +114,30 @@ class Independence(TableTest):
         named = {"odds_ratio": self.draws.odds_ratio, "cramers_v": self.draws.cramers_v}
         return pd.DataFrame({name: draws for name, draws in named.items() if draws is not None})
 
+    @cached_property
+    def trend(self) -> "Trend | None":
+        """The trend test, if a variable with three or more levels is ordered."""
+        sizes = self.table.counts.shape
+        unordered = [
+            side for side in (0, 1) if sizes[side] > 2 and not is_ordered(self.table, side)
+        ]
+        if len(unordered) == sum(size > 2 for size in sizes):
+            return None
+        from bayeszoo.tables.trend import PLANS, trend
+
+        plan = self.sampling if self.sampling in PLANS else "joint"
+        free = ("rows", "columns")[unordered[0]] if unordered else None
+        return trend(self.table, plan, unordered=free, seed=self.seed)
+
     def sections(self) -> list[Section]:
         table = self.table
         notes = [self._finding(), f"Prior: concentration {self.concentration:g} in each cell."]
         notes += [f"No factor for the {plan} plan. {why}" for plan, why in self.skipped.items()]
-        labels = {f"{plan} (fixed: {_fixed(plan, table)})": x for plan, x in self.log_bfs.items()}
+        labels = {f"{plan} (fixed: {fixed_by(plan, table)})": x for plan, x in self.log_bfs.items()}
         return [
             table.section(f"Independence of {table.row_name} and {table.column_name}"),
             factor_section(labels, *notes),
+            *self._beside[0],
             effect_sizes.summary_section(self._summary, self._effect_note()),
             Section("Classical test", text=self.chi_squared.sentences("Pearson's chi-squared")),
         ]
@@ -137,11 +154,12 @@ class Independence(TableTest):
             "skipped": self.skipped,
             "summary": self._summary,
             "chi_squared": asdict(self.chi_squared),
+            "trend": self._beside[1],
             "residuals": adjusted_residuals(self.table.counts),
         }
 
     def paragraph(self) -> str:
-        table = self.table
+        table, trend = self.table, self._beside[1]
         design = "under each plan" if self.sampling == "all" else f"with {self.fixed} fixed"
         effect = "the odds ratio" if self.effect_name == "odds_ratio" else "Cramer's V"
         return (
@@ -150,8 +168,19 @@ class Independence(TableTest):
             f"a prior concentration of {self.concentration:g}. {self._finding()} Given "
             f"association, {effect} is "
             f"{effect_sizes.interval_text(self._summary, self.effect_name)}. "
-            f"{self._effect_note()}"
+            f"{self._effect_note()}{' ' + trend.paragraph() if trend else ''}"
         )
+
+    @cached_property
+    def _beside(self) -> "tuple[list[Section], Trend | None]":
+        """What is printed of the trend test, and the test if it gave a factor."""
+        try:
+            if self.trend is not None:
+                return [replace(self.trend.factor_section(), heading=_TREND)], self.trend
+        except BayesZooError as refusal:
+            return [Section(_TREND, text=[f"There is no factor for a trend. {refusal}"])], None
+        hint = "This test ignores any order of the levels. If they have one, use trend."
+        return [Section(text=[hint])] * (self.table.counts.size > 4), None
 
     def _summarise(self, points: list[float]) -> pd.DataFrame:
         if self.effect_name != "odds_ratio":
@@ -182,20 +211,15 @@ class Independence(TableTest):
             return verdict(self.log_bf10, "association", "independence")
         ends = dict.fromkeys(end(self.log_bfs, key=self.log_bfs.__getitem__) for end in (min, max))
         findings = (
-            f"With {_fixed(plan, self.table)} fixed, t"
+            f"With {fixed_by(plan, self.table)} fixed, t"
             + verdict(self.log_bfs[plan], "association", "independence")[1:]
             for plan in ends
         )
         return " ".join(["The factor depends on the plan.", *findings])
 
     def _effect_note(self) -> str:
-        table = self.table
         if self.effect_name == "odds_ratio":
-            return (
-                f"The odds ratio is the odds of {table.column_label(0)} against "
-                f"{table.column_label(1)} when {table.row_label(0)}, over the same odds when "
-                f"{table.row_label(1)}."
-            )
+            return effect_sizes.odds_ratio_meaning(self.table)
         return (
             f"Cramer's V is from {len(self.draws.cramers_v):,} exact draws. It cannot be negative, "
             "so its interval excludes zero even under independence."
@@ -210,29 +234,40 @@ def independence(
     rows: str | None = None,
     columns: str | None = None,
     counts: str | None = None,
+    levels: Mapping[str, Sequence[Any]] | None = None,
     seed: int | None = 0,
 ) -> Independence:
     """Weigh association against independence in a two-way table.
 
-    `sampling` says which totals the design fixed: "poisson" (none), "joint" (the grand total),
-    "rows", "columns" or "both"; "all" shows every plan. `concentration` is the Dirichlet or gamma
-    shape of each cell. `table`, `rows`, `columns` and `counts` are as in `as_table`.
+    Parameters
+    ----------
+    table
+        Rows of counts, an array, or a DataFrame, path or bundled name that holds a grid, a row for
+        each cell or a row for each person.
+    sampling
+        Which totals the design fixed: "poisson" (none), "joint" (the grand total), "rows",
+        "columns" or "both". "all" shows every plan.
+    concentration
+        The Dirichlet or gamma shape of each cell.
+    rows, columns, counts
+        The columns of the two variables and of the counts.
+    levels
+        The order of either variable's levels, under its name. It makes the variable ordered.
+    seed
+        For the posterior draws.
+
+    Returns
+    -------
+    Independence
+        With the exact `log_bf10` for association, and `trend` if a variable is ordered.
     """
-    data = as_table(table, rows, columns, counts)
+    data = on_levels(as_table(table, rows, columns, counts), levels)
     if sampling is None:
-        raise BayesZooError(
-            "The Bayes factor depends on which totals the design fixed, so give sampling as:\n"
-            + "".join(f"  {plan:8} {_fixed(plan, data)} fixed in advance\n" for plan in FIXED)
-            + "  all      to see every plan"
-        )
+        raise missing_plan(data, [*FIXED, "all"])
     require_choice("sampling plan", sampling, [*FIXED, "all"])
     concentration = checked_concentration(concentration)
     log_bfs, skipped = _log_bfs(data, sampling, concentration)
     return Independence(data, sampling, concentration, log_bfs, skipped, choose_seed(seed))
-
-
-def _fixed(plan: str, table: Table) -> str:
-    return FIXED[plan].format(rows=table.row_name, columns=table.column_name)
 
 
 def _log_bfs(

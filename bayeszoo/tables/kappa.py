@@ -113,9 +113,23 @@ def kappa(
 ) -> Kappa:
     """The posterior of two ratings' agreement beyond chance.
 
-    `weights`, "linear" or "quadratic", gives part credit to near misses on ordered levels.
-    `concentration` replaces the default prior by a Dirichlet with that shape in each cell. The
-    data arguments are as in `as_table`.
+    Parameters
+    ----------
+    table, rows, columns, counts
+        The pairs, as in `independence`.
+    levels
+        The levels that both variables share, in order.
+    weights
+        "linear" or "quadratic" gives part credit to near misses on ordered levels.
+    concentration
+        Replaces the default prior by a Dirichlet with this shape in each cell.
+    seed
+        For the posterior draws.
+
+    Returns
+    -------
+    Kappa
+        A fit of the kappa model, with `sample_kappa` and `bands`.
     """
     ratings = as_table(table, rows, columns, counts, square=True, levels=levels)
     priors = {}

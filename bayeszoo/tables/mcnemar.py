@@ -50,6 +50,7 @@ class McNemar(TableTest):
 
     @property
     def posterior(self) -> Beta:
+        """Of the upper right cell's share of the discordant pairs."""
         upper, lower = self.discordant
         return Beta(self.prior.a + upper, self.prior.b + lower)
 
@@ -60,6 +61,7 @@ class McNemar(TableTest):
 
     @property
     def log_evidence_alternative(self) -> float:
+        """On the same terms as `log_evidence_null`."""
         return pair_log_evidences(self.discordant, self.prior.shapes)[1]
 
     @property
@@ -69,6 +71,7 @@ class McNemar(TableTest):
 
     @property
     def chi_squared(self) -> ChiSquared:
+        """McNemar's classical test."""
         observed = np.array(self.discordant)
         return chi_squared_test(observed, np.full(2, observed.mean()), df=int(observed.any()))
 
@@ -173,8 +176,22 @@ def mcnemar(
 ) -> McNemar:
     """Weigh unequal against equal proportions in a 2 x 2 table of matched pairs.
 
-    `prior` is a beta prior on the upper right cell's share of the discordant pairs, which the
-    null sets to one half. The data arguments are as in `as_table`.
+    Parameters
+    ----------
+    table, rows, columns, counts
+        The pairs, as in `independence`.
+    levels
+        The levels that both variables share, in order.
+    prior
+        A beta prior on the upper right cell's share of the discordant pairs, which the null sets
+        to one half.
+    seed
+        For the posterior draws.
+
+    Returns
+    -------
+    McNemar
+        With the exact `log_bf10` for unequal proportions.
     """
     pairs = as_table(table, rows, columns, counts, square=True, levels=levels)
     if len(pairs.row_levels) != 2:

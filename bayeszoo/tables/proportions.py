@@ -198,12 +198,28 @@ def two_proportions(
     success: object = None,
     seed: int | None = 0,
 ) -> TwoProportions:
-    """Compare the second group's rate with the first's.
+    """Compare the second group's rate with the first's, under independent beta priors.
 
-    `successes` and `trials` are pairs, or dicts or Series keyed by group. Without `trials`, the
-    first argument is a table with a row for each group, or data with `group` and `outcome`
-    columns, and `success` names the outcome to count. `names` labels a plain pair, or picks two
-    named groups in order. `prior` is one beta prior, a pair of them, or a dict by group.
+    Parameters
+    ----------
+    successes, trials
+        Pairs of counts, or dicts or Series keyed by group. Without `trials`, the first argument is
+        a table with a row for each group, or data with named columns.
+    names
+        Labels for a plain pair, or two named groups in order.
+    prior
+        "uniform", "jeffreys", "beta(a, b)" or a pair of shapes; or one of those for each group.
+    group, outcome, counts
+        The columns of the group, the outcome and the counts.
+    success
+        The level of `outcome` to count.
+    seed
+        For the posterior draws.
+
+    Returns
+    -------
+    TwoProportions
+        With the exact `log_bf10` for different rates.
     """
     if trials is None:
         if isinstance(successes, Mapping) or _is_pair(successes):
@@ -212,6 +228,11 @@ def two_proportions(
         table = groups_from_table(crossed, names, success)
     else:
         table = groups_from_counts(successes, trials, names)
+    if len(levels := table.row_levels) != 2:
+        raise DataError(
+            f"Give exactly two groups, not {len(levels):,} ({listing(levels)}). Pick two named "
+            "groups with the names option, or compare them all with ab_test."
+        )
     return TwoProportions(table, _group_priors(prior, table.row_levels), choose_seed(seed))
 
 

@@ -20,6 +20,7 @@ from bayeszoo.tables.classical import adjusted_residuals
 
 LARGEST_LOG = math.log(sys.float_info.max)
 MOST_INFLUENCE_CELLS = 2500
+SENSITIVITY_CONCENTRATIONS = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
 
 
 class TableTest(Result):
@@ -31,6 +32,7 @@ class TableTest(Result):
 
     table: Table
     null: ClassVar[str] = "independence"
+    batch: ClassVar[int] = 250  # simulated studies that make a task of a few hundredths of a second
 
     @property
     def log_bf10(self) -> float:
@@ -138,6 +140,25 @@ class TableTest(Result):
             changes[cell] = (self._log_bf10_of(rest) if rest.any() else 0.0) - whole
         return self.table.labelled(changes)
 
+    def log_bf10s(self, stack: Array) -> Floats:
+        """The same test on other data.
+
+        Parameters
+        ----------
+        stack
+            Counts, with a first axis of studies.
+
+        Returns
+        -------
+        array
+            Each study's `log_bf10`.
+        """
+        return np.array([self._log_bf10_of(one) if one.any() else 0.0 for one in stack])
+
+    def screened_log_bf10s(self, stack: Array, bound: float) -> Floats:
+        """As `log_bf10s`, but it may be rough where it is far from `bound` and its negative."""
+        return self.log_bf10s(stack)
+
     def null_residuals(self) -> Floats:
         """Each cell's departure from the null, in standard errors."""
         return adjusted_residuals(self.table.counts)
@@ -187,6 +208,11 @@ def factor_section(log_bfs: Mapping[str, float], *text: str) -> Section:
     ]
     table = pd.DataFrame(rows, list(log_bfs), ["BF10", "log BF10", "evidence"])
     return Section("Bayes factor", table, text)
+
+
+def usual_concentrations(own: float) -> list[float]:
+    """The concentrations of a sensitivity table."""
+    return sorted({*SENSITIVITY_CONCENTRATIONS, own})
 
 
 def _as_list(priors: object) -> list[object]:

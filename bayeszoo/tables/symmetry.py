@@ -24,7 +24,7 @@ from bayeszoo.tables.classical import (
     stuart_maxwell_test,
     symmetry_residuals,
 )
-from bayeszoo.tables.results import TableTest, factor_fields, factor_section
+from bayeszoo.tables.results import TableTest, factor_fields, factor_section, usual_concentrations
 from bayeszoo.tables.square_models import (
     LEAST_SAMPLED_CONCENTRATION,
     SAMPLED,
@@ -35,7 +35,6 @@ from bayeszoo.tables.square_models import (
 
 # Under symmetry, the Dirichlet shape of two opposite cells' sum, in concentrations.
 PAIR_SHAPES = {"matched": 2, "flat": 1}
-SENSITIVITY_CONCENTRATIONS = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
 _ASYMMETRY = (
     "Asymmetry is the sum of the gaps between opposite cells, as a share of the pairs off the "
     "diagonal. It cannot be negative, so its interval excludes zero even under symmetry."
@@ -64,10 +63,12 @@ class Symmetry(TableTest):
 
     @property
     def bowker(self) -> ChiSquared:
+        """The classical test of symmetry."""
         return bowker_test(self.table.counts)
 
     @property
     def stuart_maxwell(self) -> ChiSquared:
+        """The classical test of equal margins."""
         return stuart_maxwell_test(self.table.counts)
 
     @cached_property
@@ -126,7 +127,7 @@ class Symmetry(TableTest):
         )
 
     def _usual_priors(self) -> list[float]:
-        return sorted({*SENSITIVITY_CONCENTRATIONS, self.concentration})
+        return usual_concentrations(self.concentration)
 
     def _with_prior(self, prior: object) -> Self:
         return replace(self, concentration=checked_concentration(prior))
@@ -183,9 +184,24 @@ def symmetry(
 ) -> Symmetry:
     """Weigh the saturated model against symmetry in a square table of matched pairs.
 
-    `concentration` is the Dirichlet shape of each cell. Under symmetry, the sum of two opposite
-    cells has twice that shape if `prior` is "matched", and the same if it is "flat". The data
-    arguments are as in `as_table`.
+    Parameters
+    ----------
+    table, rows, columns, counts
+        The pairs, as in `independence`.
+    levels
+        The levels that both variables share, in order.
+    concentration
+        The Dirichlet shape of each cell.
+    prior
+        Under symmetry, the sum of two opposite cells has twice that shape if this is "matched",
+        and the same shape if it is "flat".
+    seed
+        For the posterior draws.
+
+    Returns
+    -------
+    Symmetry
+        With the exact `log_bf10` against symmetry, and `models` for its relatives.
     """
     pairs = as_table(table, rows, columns, counts, square=True, levels=levels)
     require_choice("symmetry prior", prior, PAIR_SHAPES)

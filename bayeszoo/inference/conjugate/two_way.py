@@ -24,13 +24,13 @@ def solve(problem: Problem) -> ClosedForm:
         return {name: values[..., 1:] - values[..., :1] for name, values in logs.items()}
 
     log_z = sum(
-        _log_evidence(row, shape) for n, shape in parts.values() for row in np.atleast_2d(n)
+        sequence_log_evidence(row, shape) for n, shape in parts.values() for row in np.atleast_2d(n)
     )
     return ClosedForm(log_z, draw)
 
 
-def _log_evidence(counts: Floats, shape: float) -> float:
-    """Of a sequence of outcomes with these counts."""
+def sequence_log_evidence(counts: Floats, shape: float) -> float:
+    """Of a sequence of outcomes with these counts, under a symmetric Dirichlet."""
     seen = counts[counts > 0]
     best = float(seen @ np.log(seen / seen.sum()))
     return best + reduced_dirichlet(counts.tolist(), [shape] * len(counts))

@@ -1,5 +1,6 @@
-"""The counts of two groups, arranged with a row for each and the successes first."""
+"""The counts of several groups, arranged with a row for each and the successes first."""
 
+import string
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,10 +15,11 @@ from bayeszoo.reading.spellings import find_level
 from bayeszoo.reading.two_way.counts import Table, count_matrix
 
 OUTCOMES = ("success", "failure")
+_LETTERS = len(string.ascii_uppercase)
 
 
 def groups_from_counts(successes: object, trials: object, names: Sequence[Any] | None) -> Table:
-    """From pairs of counts, or from dicts or Series keyed by group."""
+    """From lists of counts, or from dicts or Series keyed by group."""
     keyed = [_keyed(successes, "successes"), _keyed(trials, "trials")]
     if len(keyed[0][1]) != len(keyed[1][1]):
         raise DataError("Give as many counts of trials as of successes: one for each group.")
@@ -39,7 +41,7 @@ def groups_from_counts(successes: object, trials: object, names: Sequence[Any] |
         )
     counts = np.column_stack([won, tried - won])
     table = Table(counts, levels, OUTCOMES, "group", "outcome", has_labels=bool(known))
-    return _two_groups(table, names)
+    return _chosen(table, names)
 
 
 def groups_from_table(table: Table, names: Sequence[Any] | None, success: object) -> Table:
@@ -48,14 +50,14 @@ def groups_from_table(table: Table, names: Sequence[Any] | None, success: object
         if table.counts.shape[1] != 2 or success is not None:
             raise DataError("An unlabelled table must have two columns: successes, then failures.")
         named = replace(table, column_levels=OUTCOMES, row_name="group", column_name="outcome")
-        return _two_groups(named, names)
+        return _chosen(named, names)
     levels = table.column_levels
     event = _success_level(table, success)
     others = [level for level in levels if level != event]
     won = table.counts[:, levels.index(event)] if event in levels else 0 * table.counts[:, 0]
     counts = np.column_stack([won, table.counts.sum(axis=1) - won])
     outcomes = event, others[0] if len(others) == 1 else f"not {event}"
-    return _two_groups(replace(table, counts=counts, column_levels=outcomes), names)
+    return _chosen(replace(table, counts=counts, column_levels=outcomes), names)
 
 
 def _success_level(table: Table, success: object) -> str:
@@ -86,21 +88,19 @@ def _keyed(values: object, what: str) -> tuple[tuple[str, ...], list[Any]]:
     raise DataError(f"Give the {what} of each group, as in two_proportions([72, 120], [600, 750]).")
 
 
-def _two_groups(table: Table, names: Sequence[Any] | None) -> Table:
-    levels = table.row_levels
-    if len(levels) != 2 and (names is None or not table.has_labels):
-        raise DataError(
-            f"Give exactly two groups, not {len(levels):,} ({listing(levels)}). Pick two named "
-            "groups with the names option, or test them all with independence."
-        )
+def _chosen(table: Table, names: Sequence[Any] | None) -> Table:
+    """`names` labels plain counts, or picks named groups in order."""
+    size = len(table.row_levels)
     if names is None:
-        return table if table.has_labels else replace(table, row_levels=("A", "B"))
-    if isinstance(names, str) or len(names) != 2 or label(names[0]) == label(names[1]):
-        raise DataError(f"Give two different names, such as ['old', 'new'], not {names!r}.")
+        lettered = tuple(string.ascii_uppercase[:size]) if size <= _LETTERS else table.row_levels
+        return table if table.has_labels else replace(table, row_levels=lettered)
+    given = tuple(map(label, names)) if pd.api.types.is_list_like(names) else ()
+    if len(set(given)) < max(2, len(given)) or not (table.has_labels or len(given) == size):
+        raise DataError(f"Give the groups different names, such as ['old', 'new'], not {names!r}.")
     if not table.has_labels:
-        return replace(table, row_levels=tuple(map(label, names)))
-    picked = tuple(_named(levels, name, table.row_name) for name in names)
-    counts = table.counts[[levels.index(name) for name in picked]]
+        return replace(table, row_levels=given)
+    picked = tuple(_named(table.row_levels, name, table.row_name) for name in names)
+    counts = table.counts[[table.row_levels.index(name) for name in picked]]
     return replace(table, counts=counts, row_levels=picked)
 
 

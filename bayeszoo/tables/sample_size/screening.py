@@ -1,0 +1,56 @@
+"""Bayes factors that are only as precise as it takes to tell which side of a threshold they lie."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bayeszoo.errors import EvidenceError
+from bayeszoo.fits.fitting import fit_problem
+from bayeszoo.inference.conjugate import closed_form
+from bayeszoo.inference.sampling.settings import Settings
+from bayeszoo.numerics.curvature import find_mode
+from bayeszoo.numerics.importance import defensive, importance_from
+from bayeszoo.numerics.proposal import Proposal
+from bayeszoo.problems.problem import Problem
+
+# Laplace's approximation is trusted while it is further than this from the threshold, in logs.
+MARGIN = 0.3
+
+
+def screened_log_bf(
+    problems: Sequence[Problem], offset: float, bound: float, rng: np.random.Generator
+) -> float:
+    """`offset`, plus the first problem's log evidence, less the second's if there is one."""
+    seed, signs = int(rng.integers(2**31)), [1, -1][: len(problems)]
+    rough, precise = zip(*(_estimates(problem, seed) for problem in problems), strict=True)
+    log_bf = offset + float(np.dot(signs, rough))
+    if abs(abs(log_bf) - bound) > MARGIN:
+        return log_bf
+    return offset + float(np.dot(signs, [estimate() for estimate in precise]))
+
+
+def _estimates(problem: Problem, seed: int) -> tuple[float, Callable[[], float]]:
+    """A quick log evidence, and the way to a precise one."""
+    plain = problem.model.bundled and problem.one_mode and problem.light_tails
+    if plain and not problem.improper and not closed_form(problem):
+        engine = problem.posterior()
+        peak = find_mode(engine.gradient, problem.start_for(engine))
+
+        def sampled() -> float:
+            proposal = defensive(Proposal(peak.point, peak.factor))
+            found = importance_from(proposal, engine.log_density, seed=seed)
+            return found.log_z if found.reliable else _from_fit(problem, seed)
+
+        if peak.converged:
+            return peak.log_mass, sampled
+    log_z = _from_fit(problem, seed)
+    return log_z, lambda: log_z
+
+
+def _from_fit(problem: Problem, seed: int) -> float:
+    if not problem.improper and (exact := closed_form(problem)):
+        return exact.log_z
+    found = fit_problem(problem, Settings(seed)).evidence()
+    if not found.reliable:
+        raise EvidenceError(f"The evidence is unreliable. {' '.join(found.notes)}")
+    return found.log_z
