@@ -84,7 +84,7 @@ class Hierarchy:
             z = peak + width * node
             if np.any(self.own_sd):
                 e, e_width = self.given(z, e)
-                nodes, log_weights = _hermite(_node_count(min(np.max(self.own_sd), 2)))
+                nodes, log_weights = _hermite(_node_count(min(float(np.max(self.own_sd)), 2)))
                 logs = self.log_joint(z, e + e_width * nodes) + log_weights
                 groups = _log_sum(logs) + np.log(e_width)
             else:

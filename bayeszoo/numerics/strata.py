@@ -124,7 +124,7 @@ class Strata:
             - copies @ null
             for copies in fewer
         ]
-        return np.array(changes)[self.which] - whole
+        return np.asarray(np.array(changes)[self.which] - whole)
 
     def common_curve(self) -> tuple[Floats, Floats]:
         """The posterior of a log odds ratio that all strata share."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from bayeszoo.numerics.table_factors import checked_concentration, margin_shape
 from bayeszoo.priors.book import PriorBook, encode
 from bayeszoo.priors.distributions import read_call
 from bayeszoo.problems.level_order import by_side, scores_of, side_of, sides
+from bayeszoo.problems.problem import Output
 from bayeszoo.problems.structures import MOST_SAMPLED_LEVELS, distances, structure_basis
 from bayeszoo.reading.two_way.counts import Table
 from bayeszoo.support.arrays import Floats
@@ -24,8 +25,7 @@ class Setup:
     constants: dict[str, Any]
     parameter_count: int
     notes: Sequence[str] = ()
-    # The variables that lead the summary, with their labels.
-    outputs: Mapping[str, list[str]] = field(default_factory=dict)
+    outputs: Sequence[Output] = ()  # which lead the summary
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,9 @@ def _ratings(table: Table, options: Mapping[str, Any], book: PriorBook) -> Setup
     constants |= {"rated": 1, "distance": distance}
     scores = ", ".join(f"{score:g}" for score in table.scores)
     notes = [f"The weights are {weighting} in the scores {scores}."] if weighting else []
-    return Setup(constants, size**2 - 1, notes, {x: [x] for x in ("kappa", "agreement", "chance")})
+    return Setup(
+        constants, size**2 - 1, notes, [Output(x, [x]) for x in ("kappa", "agreement", "chance")]
+    )
 
 
 def _structured(table: Table, options: Mapping[str, Any], book: PriorBook) -> Setup:
@@ -153,7 +155,12 @@ def _ordered(table: Table, options: Mapping[str, Any], book: PriorBook) -> Setup
     }
     constants |= {"slope_prior": encode([prior] * slopes), "contrast": contrast}
     book.described["margins"] = "dirichlet(1)"
-    return Setup(constants, sum(table.counts.shape) - 2 + slopes, notes, {"log_odds_ratio": labels})
+    return Setup(
+        constants,
+        sum(table.counts.shape) - 2 + slopes,
+        notes,
+        [Output("log_odds_ratio", labels, {"contrast": labels})],
+    )
 
 
 KINDS = {

@@ -146,7 +146,7 @@ class ABTest(TableTest):
 
     def paragraph(self) -> str:
         arms, names = self.arms, self.table.row_levels
-        best = arms["p_best"].idxmax()
+        best = str(arms["p_best"].idxmax())
         shares = [
             f"{name} ({yes:,} of {yes + no:,})"
             for name, (yes, no) in zip(names, self.table.counts.tolist(), strict=True)

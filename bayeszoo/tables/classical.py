@@ -66,18 +66,18 @@ def trend_test(counts: Array, down: Floats | None, across: Floats | None) -> Chi
     if across is None:
         return trend_test(counts.T, across, down)
     total, by_row, by_column = counts.sum(), counts.sum(axis=1), counts.sum(axis=0)
-    if min(np.count_nonzero(by_row), len(set(across[by_column > 0]))) < 2:
+    if min(int(np.count_nonzero(by_row)), len(set(across[by_column > 0]))) < 2:
         return ChiSquared(0.0, 0, 1.0, None, None, 0.0)
     centred = across - by_column @ across / total
     sums = counts @ centred
     if down is None:
-        explained, df = sums @ (sums / np.maximum(by_row, 1)), np.count_nonzero(by_row) - 1
+        explained, df = sums @ (sums / np.maximum(by_row, 1)), int(np.count_nonzero(by_row)) - 1
     else:
         spread = by_row @ (down - by_row @ down / total) ** 2
         explained, df = (down @ sums) ** 2 / (spread or math.inf), 1
     statistic = float((total - 1) * explained / (by_column @ centred**2))
     # The statistic adds up whole rows, so small cells do it no harm.
-    return ChiSquared(statistic, int(df), upper_tail(statistic, int(df)), None, None, math.inf)
+    return ChiSquared(statistic, df, upper_tail(statistic, df), None, None, math.inf)
 
 
 def bowker_test(counts: Array) -> ChiSquared:

@@ -58,7 +58,9 @@ def odds_ratio_meaning(table: Table) -> str:
 def draws_frame(draws: pd.DataFrame, points: list[float]) -> pd.DataFrame:
     values = draws.to_numpy(float)
     columns = [values.mean(axis=0), values.std(axis=0, ddof=1), *np.quantile(values, points, 0)]
-    return summary_frame(dict(zip(draws, np.transpose(columns).tolist(), strict=True)), points)
+    return summary_frame(
+        dict(zip(draws.columns, np.transpose(columns).tolist(), strict=True)), points
+    )
 
 
 def rate_row(rate: Beta, points: list[float]) -> Row:

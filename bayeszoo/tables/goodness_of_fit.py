@@ -196,6 +196,13 @@ def goodness_of_fit(
         expected = dict(expected.items())
     if isinstance(expected, Mapping):
         table, expected = _on_categories(table, list(expected)), list(expected.values())
+    elif expected is not None and table.has_labels and not table.ordered_sides[1]:
+        raise DataError(
+            f"These data give {listing(table.column_levels)} no order, so give the expected "
+            "proportions by name."
+        )
+    if len(table.column_levels) < 2:
+        raise DataError("Give two or more categories, with a count of 0 for one that nobody chose.")
     proportions = _proportions(expected, table)
     return GoodnessOfFit(
         table, proportions, checked_concentration(concentration), choose_seed(seed)

@@ -47,7 +47,9 @@ def sample_odds_ratios(counts: Array) -> Floats:
     """Of each table. It is NaN if a row or column is empty."""
     cells = counts.astype(float)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return cells[..., 0, 0] * cells[..., 1, 1] / (cells[..., 0, 1] * cells[..., 1, 0])
+        return np.asarray(
+            cells[..., 0, 0] * cells[..., 1, 1] / (cells[..., 0, 1] * cells[..., 1, 0])
+        )
 
 
 def mantel_haenszel(counts: Array) -> MantelHaenszel:

@@ -187,12 +187,12 @@ class TableTest(Result):
         """This test's rows in a sensitivity table. The first entry of each names the prior."""
         raise NotImplementedError
 
-    def _changed(self, **fields: Any) -> Self:
-        return replace(self, **fields)  # type: ignore[type-var]
+    def _with_counts(self, counts: Array) -> Self:
+        return replace(self, table=replace(self.table, counts=counts))  # type: ignore[type-var]
 
     def _log_bf10_of(self, counts: Array) -> float:
         """The same test on other counts."""
-        return self._changed(table=replace(self.table, counts=counts)).log_bf10
+        return self._with_counts(counts).log_bf10
 
 
 def factor_fields(log_bf10: float) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.display import Section, number
-from bayeszoo.errors import BayesZooError, EvidenceError, listing, require_choice
+from bayeszoo.errors import BayesZooError, EvidenceError, PriorError, listing, require_choice
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.fitting import fit_problem
 from bayeszoo.inference.conjugate.two_way import sequence_log_evidence
@@ -31,7 +31,7 @@ from bayeszoo.tables.classical import ChiSquared, trend_test
 from bayeszoo.tables.normal_priors import SENSITIVITY_SDS
 from bayeszoo.tables.plans import FIXED, fixed_by, missing_plan
 from bayeszoo.tables.results import TableTest, factor_fields, factor_section
-from bayeszoo.tables.sample_size.screening import screened_log_bf
+from bayeszoo.tables.sample_size.screening import in_doubt, screened_log_bf, shared_log_evidences
 
 PLANS = [plan for plan in FIXED if plan != "both"]
 DEFAULT_PRIOR = "normal(0, 1)"
@@ -48,7 +48,7 @@ class Trend(TableTest):
     prior: str | float
     options: Mapping[str, Any]
     seed: int
-    batch = 25
+    batch = 1000
 
     @cached_property
     def fit(self) -> Fit:
@@ -106,7 +106,7 @@ class Trend(TableTest):
         """The odds ratio for one step, or with an unordered variable its most extreme level's."""
         if "odds_ratio" in self.draws:
             return "odds_ratio"
-        return str(np.log(self.draws).median().abs().idxmax())
+        return str(self.draws.median().apply(np.log).abs().idxmax())
 
     @cached_property
     def draws(self) -> pd.DataFrame:
@@ -116,12 +116,18 @@ class Trend(TableTest):
             return logs.apply(np.exp).rename(columns=lambda name: name.removeprefix("log_"))
 
     def screened_log_bf10s(self, stack: Array, bound: float) -> Floats:
-        log_bfs, rng = np.zeros(len(stack)), np.random.default_rng(self.seed)
-        for study in np.flatnonzero(stack.any(axis=(1, 2))):
-            counts = stack[study]
-            problem = replace(self, table=replace(self.table, counts=counts)).problem
-            log_bfs[study] = screened_log_bf([problem], -null_log_evidence(counts), bound, rng)
-        return log_bfs
+        rng = np.random.default_rng(self.seed)
+        typical = self._with_counts(np.ceil(stack.mean(axis=0) + 1e-9).astype(np.int64))
+        cells = (stack.swapaxes(1, 2) if self.sampling == "columns" else stack).reshape(
+            len(stack), -1
+        )
+        log_zs, errors = shared_log_evidences(typical.problem, cells, rng)
+        nulls = np.array([null_log_evidence(counts) for counts in stack])
+        log_bfs, seen = log_zs - nulls, cells.any(axis=1)
+        for study in np.flatnonzero(in_doubt(log_bfs, errors, bound) & seen):
+            problem = self._with_counts(stack[study]).problem
+            log_bfs[study] = screened_log_bf([problem], -nulls[study], bound, rng)
+        return np.where(seen, log_bfs, 0.0)
 
     def sections(self) -> list[Section]:
         table = self.table
@@ -283,5 +289,6 @@ def trend(
     if unordered is not None:
         options["unordered"] = names[side_of(data, unordered)]
     test = Trend(data, sampling, prior, options, choose_seed(seed))
-    _ = test.problem  # Any mistake is refused now, and sampling waits until it is needed.
+    if test.problem.improper:  # Building the problem also refuses any other mistake at once.
+        raise PriorError("A Bayes factor needs a proper prior, such as 'normal(0, 1)'.")
     return test

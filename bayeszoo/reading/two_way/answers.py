@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.errors import DataError, listing
-from bayeszoo.reading.cells import label
+from bayeszoo.reading.cells import is_number, label
 from bayeszoo.reading.columns import as_counts, as_factor, find_column
 from bayeszoo.reading.datasets import load_data
 from bayeszoo.reading.other_frames import as_pandas
@@ -41,34 +41,41 @@ def records(data: object) -> pd.DataFrame | None:
 
 def row_counts(frame: pd.DataFrame, names: Sequence[str], counts: str | None) -> Array:
     """How many observations each row stands for, where `names` are the variables."""
-    if counts is not None:
-        tally = count_column(frame, counts)
-    elif (tally := implied_counts(frame, names[0], names[-1])) is None:
+    tally = (
+        implied_counts(frame, names[0], names[-1])
+        if counts is None
+        else count_column(frame, counts)
+    )
+    if tally is None:
         require_counts_used(frame, list(names), "counts")
     return np.ones(len(frame), dtype=np.int64) if tally is None else as_counts(tally)
 
 
 def one_way(data: object, column: str | None, counts: str | None) -> Table:
-    """One variable's counts, as a table with a single row."""
+    """One variable's counts, as a table with a single row.
+
+    `ordered_sides[1]` says whether the user set the order of the categories.
+    """
+    if isinstance(data, list | tuple) and any(
+        isinstance(x, str) and not is_number(x) for x in data
+    ):
+        data = pd.Series(data)
     if isinstance(data, pd.Series) and data.dtype.kind not in "iuf":
-        data = data.rename(data.name or "category").to_frame()
+        data = data.to_frame(data.name or "category")
     elif isinstance(data, Mapping | pd.Series) and not _is_positional(data):
         name = label(getattr(getattr(data, "index", None), "name", None) or "category")
         pairs = pd.DataFrame(list(data.items()), columns=[name, f"count of {name}"])
         data, column, counts = pairs.astype({name: _in_order(pairs[name])}), *pairs.columns
     if (frame := records(data)) is not None:
         table = _tallied(frame, column, counts)
-    elif np.ndim(data) != 1:  # type: ignore[arg-type]
+    elif np.array(data, dtype=object).ndim != 1:
         raise DataError("Give one count for each category, as in [315, 108, 101, 32].")
     else:
         tallies = count_matrix([data])
         levels = tuple(map(str, range(1, tallies.size + 1)))
         table = Table(tallies, ("count",), levels, "", "category", has_labels=False)
-    if len(table.column_levels) < 2 or not table.counts.any():
-        raise DataError(
-            "Give some observations, and two or more categories. If another category was "
-            "possible, give it with a count of 0."
-        )
+    if not table.counts.any():
+        raise DataError("Give some observations. These counts are all zero.")
     return table
 
 
@@ -104,7 +111,9 @@ def layers(
         " / ".join(one.cat.categories[code] for one, code in zip(others, key, strict=True))
         for key in keys
     )
-    pooled = Table(stack.sum(axis=0), down, across, *names[:2], int(weights[~answered].sum()))
+    pooled = Table(
+        stack.sum(axis=0), down, across, names[0], names[1], int(weights[~answered].sum())
+    )
     return Layers(pooled, stack, levels, " / ".join(names[2:]))
 
 
@@ -124,8 +133,7 @@ def _in_order(column: pd.Series) -> pd.CategoricalDtype:
 def _tallied(frame: pd.DataFrame, column: str | None, counts: str | None) -> Table:
     numeric = [name for name, values in frame.items() if values.dtype.kind in "iuf"]
     if column is None and counts is None and frame.shape[1] == 2 and len(numeric) == 1:
-        listed = frame.drop(columns=numeric).iloc[:, 0].is_unique
-        counts = str(numeric[0]) if listed else None
+        counts = str(numeric[0]) if frame.drop(columns=numeric).iloc[:, 0].is_unique else None
     tally = None if counts is None else count_column(frame, counts)
     spare = [name for name in frame.columns if tally is None or name != tally.name]
     if column is None and len(spare) != 1:
@@ -133,15 +141,15 @@ def _tallied(frame: pd.DataFrame, column: str | None, counts: str | None) -> Tab
     values = find_column(frame, spare[0] if column is None else column)
     weights = row_counts(frame, [str(values.name)], counts)
     factor = pd.Categorical(as_factor(values))
-    if tally is not None and values.is_unique and not isinstance(values.dtype, pd.CategoricalDtype):
-        factor = factor.reorder_categories(
-            factor.dropna().unique().tolist()
-        )  # as the file lists them
+    declared = isinstance(values.dtype, pd.CategoricalDtype)
+    if listed := tally is not None and values.is_unique and not declared:
+        factor = factor.reorder_categories(factor.dropna().unique().tolist())
     require_size(1, len(factor.categories))
     answered = factor.codes >= 0
     sums = np.bincount(factor.codes[answered], weights[answered], len(factor.categories))
     name, dropped = label(values.name), int(weights[~answered].sum())
-    return Table(count_matrix([sums]), ("count",), tuple(factor.categories), "", name, dropped)
+    table = Table(count_matrix([sums]), ("count",), tuple(factor.categories), "", name, dropped)
+    return replace(table, ordered_sides=(False, declared or listed or values.dtype.kind in "iuf"))
 
 
 def _stacked(data: Any) -> Layers:

@@ -41,5 +41,5 @@ def draw_values(value: Any, count: int, rng: np.random.Generator) -> Floats:
         raise PriorError(f"Nothing can be drawn from {value!r}. Give a proper distribution.")
     name, translate = _IN_SCIPY[prior.name]
     family, arguments = getattr(stats, name), translate(*prior.arguments)
-    ends = family.cdf([prior.lower, prior.upper], *arguments)
-    return np.asarray(family.ppf(rng.uniform(*ends, count), *arguments))
+    low, high = family.cdf([prior.lower, prior.upper], *arguments)
+    return np.asarray(family.ppf(rng.uniform(low, high, count), *arguments))

@@ -206,7 +206,7 @@ class RegressionStudies:
         used = [observations_of(truth.problem).kept for truth in self.truths]
         frames = [
             frame_of(truth.problem)
-            .iloc[np.isin(kept, np.intersect1d(*used))]
+            .iloc[np.isin(kept, np.intersect1d(used[0], used[1]))]
             .reset_index(drop=True)
             for truth, kept in zip(self.truths, used, strict=True)
         ]

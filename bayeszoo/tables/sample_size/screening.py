@@ -12,9 +12,13 @@ from bayeszoo.numerics.curvature import find_mode
 from bayeszoo.numerics.importance import defensive, importance_from
 from bayeszoo.numerics.proposal import Proposal
 from bayeszoo.problems.problem import Problem
+from bayeszoo.support.arrays import Array, Floats
 
 # Laplace's approximation is trusted while it is further than this from the threshold, in logs.
 MARGIN = 0.3
+SHARED_POINTS = 8192
+# Errors of a log evidence: one too small to move a share of studies, and one too large to trust.
+_HARMLESS_ERROR, _USELESS_ERROR = 0.1, 0.5
 
 
 def screened_log_bf(
@@ -27,6 +31,32 @@ def screened_log_bf(
     if abs(abs(log_bf) - bound) > MARGIN:
         return log_bf
     return offset + float(np.dot(signs, [estimate() for estimate in precise]))
+
+
+def shared_log_evidences(
+    typical: Problem, cells: Array, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The log evidence and its error for each row of cell counts, from one importance sample.
+
+    A table's log likelihood is linear in its counts, so the program's `log_p` serves every study.
+    """
+    engine, prior = typical.posterior(), typical.prior()
+    peak = find_mode(engine.gradient, typical.start_for(engine))
+    # The studies' modes scatter about as widely as each one's posterior.
+    proposal = defensive(Proposal(peak.point, peak.factor * np.sqrt(2)))
+    points = proposal.draw(SHARED_POINTS, rng)
+    log_p = prior.generate(points, wanted=["log_p"])["log_p"]
+    logs = cells @ log_p.T + (prior.log_density(points) - proposal.log_density(points))
+    top = logs.max(axis=1)
+    weights = np.exp(logs - top[:, None])
+    total = weights.sum(axis=1)
+    return top + np.log(total / SHARED_POINTS), np.sqrt(np.vecdot(weights, weights)) / total
+
+
+def in_doubt(log_bfs: Floats, errors: Floats, bound: float) -> Array:
+    """Whether each estimate could well be on the wrong side of the threshold."""
+    near = abs(abs(log_bfs) - bound) < 3 * errors
+    return np.asarray(~(errors < _USELESS_ERROR) | (near & (errors > _HARMLESS_ERROR)))
 
 
 def _estimates(problem: Problem, seed: int) -> tuple[float, Callable[[], float]]:
