@@ -1,5 +1,6 @@
 """The records of older saved-fit formats, brought up to today's."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,8 @@ def from_format_1(document: list[Record]) -> Record:
         "draws": posterior["chains"]
         | {"values": posterior["values"], "engine": posterior["engine_name"]},
     }
+    if shape == "matches" and re.match(r"\s*cbind\s*\(", problem["request"]["formula"] or ""):
+        record["request"]["options"]["cbind"] = "scores"  # its only meaning then
     if "terms" in encoding:
         _upgrade_regression(record, encoding)
     return record

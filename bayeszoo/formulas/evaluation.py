@@ -96,8 +96,10 @@ class Evaluator:
             column = pd.Categorical(as_factor(values[0]))
             if "fitted" not in self.state:
                 level_position(values[1], column.categories.tolist(), values[0].name)
-            key = matching_key(column.categories)
-            same = np.array([key(x) == key(values[1]) for x in column.categories])[column.codes]
+            spelling = matching_key(column.categories)
+            same = np.array([spelling(x) == spelling(values[1]) for x in column.categories])[
+                column.codes
+            ]
             return same == isinstance(sign, ast.Eq)
         return OPERATORS[type(sign)](*map(_as_numbers, values))
 

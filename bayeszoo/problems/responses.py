@@ -11,8 +11,9 @@ from bayeszoo.errors import DataError, listing
 from bayeszoo.formulas.evaluation import Evaluator, level_position
 from bayeszoo.formulas.expressions import Expression
 from bayeszoo.problems.selection import fingerprint
-from bayeszoo.reading.cells import label, loose, place
+from bayeszoo.reading.cells import label, place
 from bayeszoo.reading.columns import as_binary, as_counts, as_factor
+from bayeszoo.reading.spellings import find_level
 from bayeszoo.support.arrays import Array, Floats
 
 MOST_CATEGORIES = 50
@@ -108,7 +109,7 @@ def category_codes(
         named = [label(x) for x in (wanted.split(",") if isinstance(wanted, str) else wanted)]
         if len(set(named)) < len(named):
             raise DataError(f"levels names a category twice: {listing(named)}.")
-        if unlisted := [x for x in levels if loose(x) not in map(loose, named)]:
+        if unlisted := [x for x in levels if find_level(x, named) is None]:
             raise DataError(
                 f"{outcome.name} holds {listing(map(repr, unlisted), 5)}, which levels does not "
                 f"list ({listing(named)}). Correct the list or the data."

@@ -51,7 +51,7 @@ class _Sample:
             return np.full(self.groups, overall)
         pooled = squares.sum() / (self.sizes.sum() - self.groups + 1)
         low, high = (squares / special.chdtri(self.sizes - 1, p) for p in (_TAIL, 1 - _TAIL))
-        return np.where(varies, np.clip(pooled, low, high), pooled)
+        return np.asarray(np.where(varies, np.clip(pooled, low, high), pooled))
 
 
 def _rates(sample: _Sample, y: Floats, offsets: Floats) -> Scales:

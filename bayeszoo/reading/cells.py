@@ -35,6 +35,7 @@ MOST_RATINGS = 12
 _MOST_TYPED = 100_000
 
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # from full-width forms
 _SIGN = "[-+\N{MINUS SIGN}]?"
 
 
@@ -130,9 +131,15 @@ def label(cell: object) -> str:
     return unicodedata.normalize("NFC", " ".join(str(cell).replace("\u200b", "").split()))
 
 
+def without_slips(cell: object) -> str:
+    """A label without the slips of typing that change no word: wide letters, a closing period."""
+    text = label(cell).translate(_NARROW)
+    return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
+
+
 def loose(cell: object) -> str:
-    """A key shared by the labels that differ only in case or spacing."""
-    return label(cell).casefold().replace(" ", "")
+    """A key shared by the labels that differ only in case, spacing or such slips."""
+    return without_slips(cell).casefold().replace(" ", "")
 
 
 def distinct(series: pd.Series) -> tuple[Array, list[Any]]:

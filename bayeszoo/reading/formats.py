@@ -66,7 +66,7 @@ def read_parquet(content: bytes) -> pd.DataFrame:
 def read_stata(content: bytes) -> pd.DataFrame:
     """A Stata file, with value labels as levels."""
     with pd.read_stata(io.BytesIO(content), convert_categoricals=False, iterator=True) as reader:
-        frame, sets = reader.read(), reader.value_labels()
+        frame, sets = reader.read(), reader.value_labels()  # type: ignore[attr-defined]
         # pandas's own conversion refuses one label on two codes, and it alone knows whose they are.
         labels = dict(zip(frame.columns, map(sets.get, reader._lbllist), strict=True))  # type: ignore[attr-defined]
     for name, column in frame.items():

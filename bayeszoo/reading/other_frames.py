@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_PLAIN = pd.DataFrame | pd.Series | np.ndarray | Mapping | list | tuple | str | os.PathLike
+_PLAIN = (pd.DataFrame, pd.Series, np.ndarray, Mapping, list, tuple, str, os.PathLike)
 
 
 def as_pandas(data: Any) -> Any:
@@ -31,7 +31,7 @@ def _column(column: Any) -> pd.Series:
     import narwhals as nw
 
     if column.dtype == nw.Enum:
-        levels = column.cat.get_categories().to_list()
+        levels = list(column.dtype.categories)
         return pd.Series(pd.Categorical(column.to_list(), levels, ordered=True))
     if column.dtype == nw.Categorical:
         return pd.Series(pd.Categorical(column.to_list()))

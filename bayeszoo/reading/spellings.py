@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from bayeszoo.errors import DataError, listing
-from bayeszoo.reading.cells import label, loose
+from bayeszoo.reading.cells import label, loose, without_slips
 
 Key: TypeAlias = Callable[[object], str]
 
@@ -31,7 +31,7 @@ def alike(cells: Sequence[Any]) -> list[list[int]]:
 
 def are_one_word(spellings: Iterable[object]) -> bool:
     """Whether these differ as Male and male do. In codes such as AA and Aa, case has meaning."""
-    split = {tuple(_TOKEN.findall(label(spelling))) for spelling in spellings}
+    split = {tuple(_TOKEN.findall(without_slips(spelling))) for spelling in spellings}
     if len({tuple(filter(str.isdigit, tokens)) for tokens in split}) > 1:
         return False
     if len(set(map(len, split))) > 1:

@@ -80,6 +80,8 @@ def _unused_counts(frame: pd.DataFrame, used: Sequence[str]) -> Any:
             h: sizes[h] for h in classifying if h != header and (sizes[h] > 1 or h == outcome)
         }
         named = _is_count_name(header)
+        if named and _are_stacked_tables(frame, levels, outcome):
+            return header
         if (named or header not in headers) and _are_cells(
             frame, levels, outcome, sparse=named and header not in headers
         ):
@@ -105,6 +107,15 @@ def _are_cells(frame: pd.DataFrame, levels: dict[Any, int], outcome: Any, sparse
     # In a designed study the other columns tell the rows apart, whatever the outcome.
     others = [header for header in levels if header != outcome]
     return bool(frame.duplicated(others).any() and not frame.duplicated(list(levels)).any())
+
+
+def _are_stacked_tables(frame: pd.DataFrame, levels: dict[Any, int], outcome: Any) -> bool:
+    """Whether every cell recurs equally often, as when a column is dropped from a larger table."""
+    cells = math.prod(levels.values())
+    if len(levels) < 2 or levels[outcome] < 2 or cells < 4 or len(frame) % cells:
+        return False
+    sizes = frame.groupby(list(levels), observed=True, dropna=False).size()
+    return bool((sizes == len(frame) // cells).all())
 
 
 def _is_count_name(header: object) -> bool:

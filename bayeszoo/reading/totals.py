@@ -102,7 +102,7 @@ def _margins(labels: pd.Index, counts: Floats, typed: bool) -> Array:
                 "remove it or name it Total. If it is a category, move it between two others."
             )
         flagged[at] &= adds_up
-    return flagged
+    return np.asarray(flagged)
 
 
 def _is_grand_total(
@@ -118,9 +118,11 @@ def _is_grand_total(
         return bool(convincing and unlabelled)
     if convincing or (unlabelled and (agrees.any() or row.hasnans)):
         return True
-    if unlabelled and len(total):
-        message = f"{row.iloc[at]!r} is not the sum of the other rows, so it was kept as a level."
-        warn(message)
+    if unlabelled and len(total) and not isinstance(frame.dtypes.iloc[at], pd.CategoricalDtype):
+        raise DataError(
+            f"The row {row.iloc[at]!r} is not the sum of the other rows. Remove it if it "
+            "summarises them, or rename it if it is a level."
+        )
     return False
 
 

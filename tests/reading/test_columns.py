@@ -65,7 +65,15 @@ def test_levels(values, levels):
 
 @pytest.mark.parametrize(
     ("usual", "other"),
-    [("male", "MALE"), ("No", "no"), ("M", "m"), ("Arm A", "arm a"), ("dose 1", "dose1")],
+    [
+        ("male", "MALE"),
+        ("No", "no"),
+        ("M", "m"),
+        ("Arm A", "arm a"),
+        ("dose 1", "dose1"),
+        ("yes", "yes."),
+        ("no", "\uff4e\uff4f"),
+    ],
 )
 def test_one_word_typed_two_ways_merges_into_the_commonest(usual, other):
     with pytest.warns(BayesZooWarning, match="merged"):

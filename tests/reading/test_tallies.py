@@ -35,6 +35,7 @@ def test_a_label_left_blank_for_as_above_does_not_empty_its_cell():
         (bz.load_data("titanic"), ["Survived", "Class", "Sex", "Age", "Freq"]),
         (bz.load_data("titanic").query("Freq > 0").reset_index(), ["Survived"]),
         (bz.load_data("housing").rename(columns={"Freq": "tenants"}), ["Sat", "Infl"]),
+        (bz.load_data("titanic")[["Sex", "Survived", "Freq"]], ["Survived", "Sex"]),
         (CELLS[:3].assign(share=[0.33, 0.32, 0.35]), ["b", "a"]),
         (pd.DataFrame({"goals": [0, 1, 2, 4], "n": [9, 12, 7, 1]}), ["goals"]),
         (pd.DataFrame({"party": list("abc"), "votes": [9, 12, 7]}), ["party"]),
@@ -84,3 +85,9 @@ def test_two_short_columns_of_ratings_are_not_a_grid():
 def test_the_bad_cell_of_a_table_is_named(data, message):
     with pytest.raises(bz.DataError, match=message):
         bz.independence(pd.DataFrame(data))
+
+
+def test_sides_with_unrelated_labels_are_not_paired_by_guess():
+    grid = pd.DataFrame([[5, 3], [2, 4]], index=["approve", "disapprove"], columns=["no", "yes"])
+    with pytest.raises(bz.DataError, match="levels option"):
+        as_table(grid, square=True)

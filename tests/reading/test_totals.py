@@ -92,6 +92,11 @@ def test_total_rows_are_not_levels(tmp_path, totals):
     assert list(frame["g"].cat.categories) == ["a", "b"]
 
 
+def test_a_total_that_does_not_add_up_is_not_taken_for_a_level(tmp_path):
+    with pytest.raises(DataError, match="rename it if it is a level"):
+        load_data(saved(tmp_path, "party,n\nred,40\nblue,60\nTotal,101\n"))
+
+
 def test_a_total_under_a_numeric_column(tmp_path):
     with pytest.warns(BayesZooWarning, match="data row 3"):
         frame = load_data(saved(tmp_path, "dose,n\n0.5,4\n1.125,6\nTotal,10\n"))

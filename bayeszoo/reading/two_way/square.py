@@ -1,5 +1,6 @@
 """Putting both variables of a table on one set of levels, for matched pairs and raters."""
 
+import difflib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -73,6 +74,12 @@ def _paired_by_position(table: Table, given: tuple[str, ...] | None) -> Table:
             f"The table must be square, and is {height} x {width}. Add zeros for a level that one "
             "side never used, or label both sides with the same levels."
         )
+    if table.has_labels and not given and not _resemble_in_order(table):
+        raise DataError(
+            f"The rows ({listing(table.row_levels, 6)}) and columns "
+            f"({listing(table.column_levels, 6)}) share no label. Label both alike or, if they are "
+            "in the same order, name the levels with the levels option."
+        )
     if table.has_labels:
         pairs = map(" = ".join, zip(table.row_levels, table.column_levels, strict=True))
         message = f"Rows and columns share no label, so were paired in order: {listing(pairs)}."
@@ -83,6 +90,15 @@ def _paired_by_position(table: Table, given: tuple[str, ...] | None) -> Table:
         raise DataError(f"The table has {height} levels, so give {height} names, not {len(given)}.")
     names = given or table.row_levels
     return replace(table, row_levels=names, column_levels=names, ordered=True)
+
+
+def _resemble_in_order(table: Table) -> bool:
+    """Whether each row's label is most like its own column's, as "yes before" and "yes after"."""
+    return all(
+        difflib.get_close_matches(row.casefold(), map(str.casefold, table.column_levels), 1, 0.2)
+        == [column.casefold()]
+        for row, column in zip(table.row_levels, table.column_levels, strict=True)
+    )
 
 
 def _common_order(table: Table, key: Key) -> tuple[tuple[str, ...], bool]:
