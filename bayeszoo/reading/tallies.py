@@ -101,7 +101,8 @@ def _are_cells(frame: pd.DataFrame, levels: dict[Any, int], outcome: Any, sparse
             return cells == rows
         few = not _has_fractions(values) and values.max() - values.min() < 3 * rows
         return cells == rows and bool(few) and (sparse or values.tolist() in ([0, 1], [1, 0]))
-    most = rows**2 if sparse else rows if rows < 12 else 1.5 * rows
+    # Individuals spread over rows^2 / 6 cells would share one 19 times in 20.
+    most = max(2 * rows, rows**2 / 6) if sparse else rows if rows < 12 else 1.5 * rows
     if not rows <= cells <= most or max(levels.values()) > _MOST_LEVELS * rows:
         return False
     # In a designed study the other columns tell the rows apart, whatever the outcome.
