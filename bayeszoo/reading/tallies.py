@@ -73,7 +73,8 @@ def _unused_counts(frame: pd.DataFrame, used: Sequence[str]) -> Any:
     classifying = [
         header
         for header, size in sizes.items()
-        if header in headers or (size <= _MOST_LEVELS * rows and not _has_fractions(frame[header]))
+        if header in headers
+        or size <= rows * (0.25 if _has_fractions(frame[header]) else _MOST_LEVELS)
     ]
     for header in sorted(candidates, key=lambda header: not _is_count_name(header)):
         levels = {

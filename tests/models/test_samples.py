@@ -132,9 +132,11 @@ def test_two_of_ten_has_evidence_one_eleventh():
     assert fit.evidence().log_z == pytest.approx(-math.log(11), abs=1e-12)
 
 
-def test_default_normal_is_the_linear_model_with_no_predictors():
-    sample, line = bz.fit("normal", DATA, "x"), bz.fit("linear", DATA, "x ~ 1")
-    assert sample.evidence().log_z == pytest.approx(line.evidence().log_z, abs=1e-9)
+def test_the_default_normal_evidence_is_a_multivariate_t():
+    x = DATA.x.to_numpy()
+    marginal = stats.multivariate_t(np.full(len(x), x.mean()), x.var() * (np.eye(len(x)) + 1), df=1)
+    found = bz.fit("normal", DATA, "x").evidence().log_z
+    assert found == pytest.approx(marginal.logpdf(x), abs=1e-9)
 
 
 def test_jeffreys_priors_give_the_classical_interval_and_no_evidence():
