@@ -15,6 +15,7 @@ from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.inference.sampling.thresholds import LIMITS
 from bayeszoo.numerics.additive import additive_values
 from bayeszoo.numerics.curvature import find_mode
+from bayeszoo.priors.distributions import FAMILIES
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Floats
 
@@ -117,8 +118,13 @@ def _geometry(
 ) -> Geometry:
     if problem.bare:
         return Geometry(start, prior, "thorough")
-    # A stated prior can have a spike too narrow for the probe of concavity to meet.
-    return Geometry(start, problem.prior, "quick" if problem.request.priors else "unless_concave")
+    return Geometry(start, problem.prior, "quick" if _may_spike(problem) else "unless_concave")
+
+
+def _may_spike(problem: Problem) -> bool:
+    """A heavy-tailed prior can have a spike too narrow for the probe of concavity to meet."""
+    stated = " ".join(map(str, problem.request.priors.values())).lower()
+    return any(name in stated for name, family in FAMILIES.items() if family.heavy_tailed)
 
 
 def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:

@@ -37,9 +37,14 @@ def convergence(draws: Array) -> Convergence:
     found = np.full((3, draws.shape[2]), np.nan)
     for columns, block in _blocks(draws):
         halves = _split(block)
-        bulk, median = _normal_scores(halves)
+        bulk, ordered = _normal_scores(halves)
+        count = ordered.shape[1]
+        median = ordered[:, count // 2 - 1 : count // 2 + 1].mean(axis=1)
         folded, _ = _normal_scores(np.abs(halves - median[:, None, None]))
-        found[:, columns] = _ess(bulk), _ess_tail(block), np.fmax(_r_hat(bulk), _r_hat(folded))
+        if block.shape[2] % 2:  # Splitting left out the middle draws.
+            ordered = np.sort(block.reshape(len(block), -1), axis=1)
+        tail = _ess_tail(halves, ordered)
+        found[:, columns] = _ess(bulk), tail, np.fmax(_r_hat(bulk), _r_hat(folded))
     return Convergence(*found)
 
 
@@ -79,7 +84,7 @@ def _score_table(count: int) -> Floats:
 
 
 def _normal_scores(block: Floats) -> tuple[Floats, Floats]:
-    """Each quantity's normal scores, ties sharing their mean rank, and its median."""
+    """Each quantity's normal scores, ties sharing their mean rank, and its sorted values."""
     size, count = len(block), block[0].size
     offsets = np.arange(size)[:, None] * count
     order = block.reshape(size, count).argsort(axis=1)
@@ -95,7 +100,7 @@ def _normal_scores(block: Floats) -> tuple[Floats, Floats]:
     ranked[at] = ranked[at + 1] = table[2 * tied[begins] + lengths].repeat(lengths)
     scores = np.empty(block.size)
     scores[order.ravel()] = ranked
-    return scores.reshape(block.shape), ordered[:, count // 2 - 1 : count // 2 + 1].mean(axis=1)
+    return scores.reshape(block.shape), ordered
 
 
 def _r_hat(block: Floats) -> Floats:
@@ -107,10 +112,9 @@ def _r_hat(block: Floats) -> Floats:
         return np.asarray(np.sqrt(means.var(axis=1, ddof=1) / within + (length - 1) / length))
 
 
-def _ess_tail(block: Floats) -> Floats:
-    ordered = np.sort(block.reshape(len(block), -1), axis=1)
+def _ess_tail(halves: Floats, ordered: Floats) -> Floats:
     ranks = [int(probability * (ordered.shape[1] - 1)) for probability in _TAIL_PROBABILITIES]
-    low, high = (_ess(_split(block <= ordered[:, rank, None, None]) * 1.0) for rank in ranks)
+    low, high = (_ess((halves <= ordered[:, rank, None, None]) * 1.0) for rank in ranks)
     return np.asarray(np.minimum(low, high))
 
 

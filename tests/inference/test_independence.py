@@ -7,7 +7,9 @@ from scipy import stats
 
 import bayeszoo as bz
 from bayeszoo.engines import bind
+from bayeszoo.inference.sampling import Settings, sample
 from bayeszoo.inference.sampling.resampling import balanced_trios, resample
+from bayeszoo.inference.sampling.roulette import roulette_weights
 from bayeszoo.inference.sampling.skewing import Skew, skew_of
 from bayeszoo.numerics.proposal import Proposal
 
@@ -71,3 +73,29 @@ def test_the_means_vary_between_seeds_no_more_than_the_ess_says(rows):
     errors = (points.mean(axis=1) - points.mean(axis=(0, 1))) / points.std(axis=(0, 1))
     ess = np.array([fit.diagnostics.ess_bulk for fit in fits])
     assert np.mean(ess[:, None] * errors**2) < 1.15
+
+
+def test_weights_from_few_evaluations_are_unbiased():
+    rng, counts = np.random.default_rng(1), []
+
+    def log_density(points):
+        counts.append(len(points))
+        return stats.norm.logpdf(points[:, 0], 0.03, 1.01)
+
+    points = rng.normal(size=(400_000, 1))
+    squares, log_proposal = points[:, 0] ** 2, stats.norm.logpdf(points[:, 0])
+    found = np.exp(roulette_weights(log_density, points, log_proposal, squares, rng)[1])
+    assert sum(counts) < len(points) / 3
+    exact = np.exp(log_density(points) - log_proposal)
+    for function in points[:, 0], squares, points[:, 0] > 2.5:
+        wanted = np.average(function, weights=exact)
+        correction = abs(wanted - function.mean())
+        assert np.average(function, weights=found) == pytest.approx(wanted, abs=0.03 * correction)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_draw_lies_beyond_a_wall_that_few_proposals_meet(seed):
+    model = "a ~ std_normal(); if (sum(a) > 9) target += negative_infinity();"
+    engine = bind(f"parameters {{ vector[9] a; }} model {{ {model} }}", {})
+    chains = sample(engine, Settings(seed, draws=3000))
+    assert chains.points.sum(axis=2).max() <= 9

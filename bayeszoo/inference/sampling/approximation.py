@@ -63,7 +63,7 @@ def widened(engine: Engine, normal: Normal, rng: np.random.Generator) -> Normal:
         slopes = _whitened_slopes(engine, normal, noise)
         return replace(normal, misfit=np.inf if slopes is None else (slopes + noise).var(0).sum())
     for _ in range(4):
-        noise = rng.standard_normal((20 + 5 * dim, dim))
+        noise = rng.standard_normal((16 + 3 * dim, dim))
         noise = noise @ np.linalg.inv(np.linalg.cholesky(noise.T @ noise / len(noise))).T
         noise = np.vstack([noise, -noise])
         if (slopes := _whitened_slopes(engine, normal, noise)) is None:

@@ -47,6 +47,17 @@ def is_log_concave(engine: Engine, mode: Mode, rng: np.random.Generator) -> bool
     return bool((curvatures[:, 0] > -_ROUNDING * (curvatures[:, -1] + 0.1)).all())
 
 
+def is_near_normal(engine: Engine, normal: Normal) -> bool:
+    """Whether the misfit is small, and no wall stands within the reach of the proposals."""
+    if not normal.misfit < LIMITS.near_normal_misfit:
+        return False
+    # A plane that cuts the ball of that reach also cuts off one of these corners.
+    radius = _LEAST_REACH * math.sqrt(engine.dim)
+    corners = radius * np.vstack([np.zeros(engine.dim), np.eye(engine.dim), -np.eye(engine.dim)])
+    values = engine.log_density(normal.place(corners))
+    return bool(values[0] - values.min() < 2 * radius**2)
+
+
 def reaches_tails(engine: Engine, normal: Normal, proposals: Floats) -> bool:
     """Whether next to no mass lies beyond the proposals, on either side of any parameter."""
     extremes = np.r_[proposals.max(axis=0) - normal.centre, normal.centre - proposals.min(axis=0)]

@@ -1,7 +1,7 @@
 """The independence route: proposals from one fixed distribution, resampled by their weights.
 
-This is sampling-importance-resampling (Rubin 1987), at one density evaluation a draw. A proposal's
-repeats stay side by side, so the usual effective sample sizes count what they cost.
+This is sampling-importance-resampling (Rubin 1987), at about one density evaluation a draw. A
+proposal's repeats stay side by side, so the usual effective sample sizes count what they cost.
 """
 
 import math
@@ -13,7 +13,8 @@ from scipy.special import logsumexp
 
 from bayeszoo.engines.protocol import Chains, Engine
 from bayeszoo.inference.sampling.approximation import Normal, mode_shares
-from bayeszoo.inference.sampling.probes import reaches_tails, tail_covers
+from bayeszoo.inference.sampling.probes import is_near_normal, reaches_tails, tail_covers
+from bayeszoo.inference.sampling.roulette import roulette_weights
 from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.inference.sampling.skewing import skew_of
 from bayeszoo.inference.sampling.thresholds import LIMITS
@@ -36,7 +37,7 @@ def sample_independently(
     ):
         return None
     # The further the posterior is from normal, the heavier the proposal's tails must be.
-    df = float(np.clip(2.2 * engine.dim / math.sqrt(misfit + 1e-9), _FEWEST_DF, 5000))
+    df = max(_FEWEST_DF, engine.dim * max(2.2 / math.sqrt(misfit + 1e-4), 1.2 / (misfit + 1e-4)))
     alone = len(normals) == 1
     if alone and (
         chains := _resampled(engine, normals, _skewed(engine, normals[0], df), df, settings, rng)
@@ -69,9 +70,14 @@ def _resampled(
 ) -> Chains | None:
     wanted = settings.chains * settings.draws
     trios = math.ceil(max(wanted, LIMITS.fewest_proposals) / _TRIO)
+    near_normal = len(normals) == 1 and is_near_normal(engine, normals[0])
 
     def propose(rounds: int) -> tuple[Floats, Floats, Floats]:
-        points, log_proposal = place(balanced_trios(rounds * trios, engine.dim, df, rng))
+        standard = balanced_trios(rounds * trios, engine.dim, df, rng)
+        points, log_proposal = place(standard)
+        if near_normal:
+            radii = np.vecdot(standard, standard) / engine.dim
+            return points, *roulette_weights(engine.log_density, points, log_proposal, radii, rng)
         values = engine.log_density(points)
         return points, values, values - log_proposal
 
@@ -85,7 +91,8 @@ def _resampled(
     if not all(one.concave or reaches_tails(engine, one, points) for one in normals):
         return None
     picks = resample(log_weights, wanted, rng).reshape(settings.chains, -1)
-    return Chains(points[picks], {"lp": values[picks]}, "independence")
+    stats = {} if np.isnan(values).any() else {"lp": values[picks]}
+    return Chains(points[picks], stats, "independence")
 
 
 def _skewed(engine: Engine, normal: Normal, df: float) -> _Placing:

@@ -26,6 +26,9 @@ class Thresholds:
     # The independence route is tried below this misfit, and always with so few parameters.
     misfit: float = 4.0
     tiny_size: int = 4
+    # Below this misfit, not every proposal need be evaluated.
+    near_normal_misfit: float = 0.3
+    # The most proposals for each draw, and the fewest in all.
     proposals_per_draw: int = 12
     fewest_proposals: int = 2000
     # The variance that uneven weights may add, and that long runs of one draw may add unseen.
