@@ -7,23 +7,78 @@ from dataclasses import replace
 import numpy as np
 
 from bayeszoo.engines.protocol import Chains
-from bayeszoo.inference.mixed.laplace_fit import Laplace, refreshed, search_scales
+from bayeszoo.inference.mixed.laplace_fit import (
+    Guide,
+    Laplace,
+    in_batches,
+    refreshed,
+    settled_scales,
+)
 from bayeszoo.inference.mixed.sweeps import Sweeper
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.progress import counter
+from bayeszoo.support.threads import on_threads
 
-_WINDOW = 6  # sweeps
+_WINDOW, _LONGEST_WINDOW = 6, 50  # sweeps
 _MOST_WINDOWS = 40
-_LAST_WINDOW = 400  # states, over all the chains
+_STATES, _LAST_STATES = 60, 300  # in a window, over all the runs
 _EXPANDED = 32  # states over which the quadratic is averaged
-_SEARCH_TRIALS = 600
-_NEAR_ENOUGH = 0.3
+_NEAR_ENOUGH = 0.3  # standard deviations
+_WIDE_FOURTH_MOMENT, _MOST_WIDE = 5.5, 12  # a standard normal's is 3
 _SHORTEST_RUN = 40
-_MOST_THINNING = 12
+# A model so small that this many states fit in a batch can afford a whole sweep for every draw.
+_SMALL_BATCH = 100
+_MOST_HALVES = 24  # of a sweep, for each draw
 # The share of the draws that their effective number should reach, for R-hat to pass with ease.
 _GOOD_SHARE = 0.15
+
+
+class _Runs:
+    """Independent runs of the sampler, in batches that threads can share."""
+
+    def __init__(self, laplace: Laplace, count: int, batch: int, rng: np.random.Generator) -> None:
+        self.guides, self.model = laplace.guides, laplace.guides[0].system.model
+        scales = np.repeat(laplace.scales, count, axis=0)
+        for guide in self.guides:
+            gaps = guide.proposal.draw(count, rng) - scales[:, guide.at]
+            scales[:, guide.at] += gaps.clip(-1, 1)
+        parts = in_batches(scales, batch)
+        self.sweepers = [
+            Sweeper(self.guides, part, np.repeat(laplace.latent, len(part), axis=0), stream)
+            for part, stream in zip(parts, rng.spawn(len(parts)), strict=True)
+        ]
+
+    @property
+    def scales(self) -> Floats:
+        return np.concatenate([one.covariances.scales for one in self.sweepers])
+
+    @property
+    def latent(self) -> Floats:
+        return np.concatenate([one.latent for one in self.sweepers])
+
+    def points(self) -> Floats:
+        return np.concatenate(
+            [self.model.points(one.covariances, one.latent) for one in self.sweepers]
+        )
+
+    def advance(self, halves: int, progress: Callable[[int], object]) -> None:
+        for _ in range(halves):
+            on_threads(np.errstate(all="ignore")(lambda one: one.advance(1)), self.sweepers)
+            progress(1)
+
+    def guide(self, guides: list[Guide]) -> None:
+        self.guides = guides
+        for one in self.sweepers:
+            one.guides = guides
+
+    def mark_wide(self) -> None:
+        """From now on, give a move of its own to each fixed parameter that has shown a long tail."""
+        moments = np.mean([np.mean(one.fourth_powers, axis=0) for one in self.sweepers], axis=0)
+        widest = np.argsort(-moments)[:_MOST_WIDE]
+        for one in self.sweepers:
+            one.wide = np.union1d(one.wide, widest[moments[widest] > _WIDE_FOURTH_MOMENT])
 
 
 def sample_by_sweeps(
@@ -31,77 +86,77 @@ def sample_by_sweeps(
 ) -> tuple[Chains, Diagnostics]:
     """Each chain that is reported joins several independent runs, which are made side by side."""
     model = laplace.guides[0].system.model
+    batch = min(model.batch(one.system.block) for one in laplace.guides)
     # More runs spread Python's overhead further, but each needs its own warm-up.
-    wanted = 2.5 * math.sqrt(min(model.batch(one.system.block) for one in laplace.guides))
-    each = max(1, min(round(wanted / settings.chains), settings.draws // _SHORTEST_RUN))
-    runs, length = each * settings.chains, -(-settings.draws // each)
-    sweeper = _warmed_up(laplace, runs, rng)
-    points = np.empty((runs, length, model.dim))
+    wanted = min(2 + 2 * math.sqrt(batch), 48) / settings.chains
+    each = max(1, min(round(wanted), settings.draws // _SHORTEST_RUN))
+    count, length = each * settings.chains, -(-settings.draws // each)
+    runs = _Runs(laplace, count, 2 * batch - 1, rng)
+    _warm_up(runs, rng)
+    points = np.empty((count, length, model.dim))
 
     def joined(values: Floats) -> Chains:
         chains = values.reshape(settings.chains, each * length, -1)[:, : settings.draws]
         return Chains(np.ascontiguousarray(chains), route="sweeps")
 
-    thin, kept = 1, 0
+    halves, kept = 1 + (batch >= _SMALL_BATCH or (model.normal and len(runs.guides) == 1)), 0
     while True:
-        with counter("Sampling", (length - kept) * thin) as advance:
+        with counter("Sampling", (length - kept) * halves) as progress:
             for at in range(kept, length):
-                _run(sweeper, thin, advance)
-                points[:, at] = model.points(sweeper.covariances, sweeper.latent)
+                runs.advance(halves, progress)
+                points[:, at] = runs.points()
         # The effects are many and quick to mix, so they are looked at last.
-        found = Diagnostics.of(joined(np.delete(points, model.z, axis=2)))
-        if (found.mixed and found.ess >= _GOOD_SHARE * found.draws) or 2 * thin > _MOST_THINNING:
+        found, last = (
+            Diagnostics.of(joined(np.delete(points, model.z, axis=2))),
+            2 * halves > _MOST_HALVES,
+        )
+        if last or (found.mixed and found.ess >= _GOOD_SHARE * found.draws):
             found = Diagnostics.of(chains := joined(points))
-            if found.mixed or 2 * thin > _MOST_THINNING:
+            if last or found.mixed:
                 return chains, found
-        more = math.ceil(1.2 * _GOOD_SHARE * found.draws / max(found.ess, 1))
-        more = min(max(more, 2), 4, _MOST_THINNING // thin)
-        thin, kept = thin * more, length // more
+        # Run on, and keep one draw in so many of the whole.
+        more = math.ceil(1.1 * _GOOD_SHARE * found.draws / max(found.ess, 1))
+        more = min(max(more, 2), 3, _MOST_HALVES // halves)
+        halves, kept = halves * more, length // more
         for at in range(kept):
             points[:, at] = points[:, length - 1 - more * (kept - 1 - at)]
+        runs.mark_wide()
 
 
-def _warmed_up(laplace: Laplace, runs: int, rng: np.random.Generator) -> Sweeper:
-    """Refit the guides to the chains until these stop drifting, and then once more with care."""
-    scales = np.repeat(laplace.scales, runs, axis=0)
-    for guide in laplace.guides:
-        scales[:, guide.at] += (guide.proposal.draw(runs, rng) - scales[:, guide.at]).clip(-1, 1)
-    sweeper = Sweeper(laplace.guides, scales, np.repeat(laplace.latent, runs, axis=0), rng)
-    with counter("Warming up", None) as advance:
-        middles = [scales.mean(axis=0)]
+def _warm_up(runs: _Runs, rng: np.random.Generator) -> None:
+    """Refit the guides to the runs until these stop drifting, and then once more with care."""
+    with counter("Warming up", None) as progress:
+        middles = [runs.scales.mean(axis=0)]
         for window in range(_MOST_WINDOWS):
-            scales = _refit(sweeper, max(_WINDOW, 60 // runs), advance)
+            scales = _refit(runs, _STATES, progress)
             middles.append(scales.mean(axis=0))
             drift = np.abs(middles[-1] - middles[len(middles) // 2]) / scales.std(axis=0)
             if window >= 1 and drift.max() < 0.6 + 0.1 * window:
                 break
-        scales = _refit(sweeper, max(2 * _WINDOW, min(_LAST_WINDOW // runs, 60)), advance)
-        for number, guide in enumerate(sweeper.guides):
-            found = search_scales(guide, scales[-1:], sweeper.latent[-1:], rng, _SEARCH_TRIALS)[0]
+        for one in runs.sweepers:
+            one.fourth_powers.clear()
+        scales, guides = _refit(runs, _LAST_STATES, progress), []
+        for guide in runs.guides:
+            found = settled_scales(guide, scales[-1:], runs.latent[-1:], rng)
             # The quadratic's own posterior has the finer shape, but may be misplaced or too narrow.
             proposal = found.proposal.matched(scales[:, guide.at], _NEAR_ENOUGH)
-            sweeper.guides[number] = replace(found, proposal=proposal)
-        _run(sweeper, _WINDOW, advance)
-    sweeper.adapting = False
-    return sweeper
+            guides.append(replace(found, proposal=proposal))
+        runs.guide(guides)
+        runs.mark_wide()
+        runs.advance(2 * _WINDOW, progress)
+    for one in runs.sweepers:
+        one.adapting = False
 
 
-def _refit(sweeper: Sweeper, sweeps: int, advance: Callable[[int], object]) -> Floats:
-    """Run a window, fit the guides to it, and return its scales."""
+def _refit(runs: _Runs, states: int, progress: Callable[[int], object]) -> Floats:
+    """Run a window of about so many states, fit the guides to it, and return its scales."""
+    sweeps = int(np.clip(states // len(runs.scales), _WINDOW, _LONGEST_WINDOW))
     scales, latent = [], []
     for _ in range(sweeps):
-        _run(sweeper, 1, advance)
-        scales.append(sweeper.covariances.scales)
-        latent.append(sweeper.latent.copy())
+        runs.advance(2, progress)
+        scales.append(runs.scales)
+        latent.append(runs.latent)
     seen, late = np.concatenate(scales), np.concatenate(latent[sweeps // 3 :])
-    guides = refreshed(sweeper.guides, seen, late[:: max(1, len(late) // _EXPANDED)])
-    sweeper.guides = [
-        replace(one, proposal=one.proposal.matched(seen[:, one.at])) for one in guides
-    ]
+    guides = refreshed(runs.guides, seen, late[:: max(1, len(late) // _EXPANDED)])
+    runs.guide([replace(one, proposal=one.proposal.matched(seen[:, one.at])) for one in guides])
     return seen
-
-
-def _run(sweeper: Sweeper, sweeps: int, advance: Callable[[int], object]) -> None:
-    for _ in range(sweeps):
-        sweeper.sweep()
-        advance(1)

@@ -9,12 +9,15 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bayeszoo.inference.mixed.hierarchy import LOG_TWO_PI, Covariances, Hierarchy
 from bayeszoo.inference.mixed.quadratic import Quadratic
 from bayeszoo.inference.mixed.student import student_log_density
 from bayeszoo.inference.mixed.terms import Block, times
 from bayeszoo.support.arrays import Floats
+
+_MOST_DENSE_PRODUCTS, _MOST_PRODUCTS = 500_000, 20_000_000
 
 
 class System:
@@ -37,6 +40,8 @@ class System:
                 for outer, other in block.stages[stage:]
             ]
             self.links.append(np.vstack([*later, columns[:, own]]))
+        # The first stage is the largest, and its links to the core are the same for every state.
+        self.products = _products(columns[:, block.stages[0][1]]) if block.stages else None
         self.outside = np.ones(model.size, dtype=bool)
         for part in (self.core, *(own for _, own in block.stages)):
             self.outside[part] = False
@@ -81,7 +86,11 @@ class Conditional:
                 self._links[later] = self._links[later] - update[:, 1:]
                 rights[later] = rights[later] - total(link[:, step] * centre)
             to_core = link[:, len(stages) - stage - 1 :]
-            corner -= _gram(to_core, root)
+            if stage == 0 and system.products is not None:
+                corner -= times(system.products, inverse).reshape(corner.shape)
+            else:
+                scaled = to_core * root[:, None]
+                corner -= scaled @ scaled.mT
             right = right - _apply(to_core, centre)
             log_det += np.log(diagonals[stage]).sum(axis=1)
             fitted += np.vecdot(centre, rights[stage])
@@ -176,14 +185,25 @@ def _apply(matrices: Floats, vectors: Floats) -> Floats:
     return np.asarray((matrices @ vectors[:, :, None])[:, :, 0])
 
 
-def _gram(links: Floats, roots: Floats) -> Floats:
-    """links diag(roots^2) links', for each row of `roots`."""
-    count, size, levels = links.shape
-    if count == 1 and size < len(roots):
-        products = (links[0, :, None] * links[0]).reshape(size * size, levels)
-        return np.asarray((roots * roots @ products.T).reshape(len(roots), size, size))
-    scaled = links * roots[:, None]
-    return np.asarray(scaled @ scaled.mT)
+def _products(links: Floats) -> Any:
+    """Each group's links times their transpose, as a column. None if that would save no time."""
+    size, levels = links.shape
+    if size * size * levels <= _MOST_DENSE_PRODUCTS:
+        return (links[:, None] * links).reshape(size * size, levels)
+    held = sparse.csc_array(links)
+    counts = np.diff(held.indptr).astype(int)
+    if counts @ counts > min(size * size * levels // 30, _MOST_PRODUCTS):
+        return None
+    # Pair each entry with every entry of its own column.
+    group = np.repeat(np.arange(levels), counts)
+    first = np.repeat(np.arange(held.nnz), counts[group])
+    starts = counts[group].cumsum() - counts[group]
+    second = np.arange(len(first)) + (held.indptr[group] - starts)[first]
+    cells = held.indices[first].astype(int) * size + held.indices[second]
+    ends = np.concatenate([[0], np.square(counts).cumsum()])
+    return sparse.csc_array(
+        (held.data[first] * held.data[second], cells, ends), (size * size, levels)
+    )
 
 
 def _cholesky(matrices: Floats) -> Floats:

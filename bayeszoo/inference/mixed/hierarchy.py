@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from bayeszoo.engines.protocol import Engine
+from bayeszoo.errors import EngineError
 from bayeszoo.inference.mixed.student import squares
 from bayeszoo.inference.mixed.terms import Block, Term, effects_design, terms_of, times
 from bayeszoo.problems.problem import Problem
@@ -23,6 +24,7 @@ from bayeszoo.support.arrays import Array, Floats
 LOG_TWO_PI = math.log(2 * math.pi)
 # Arrays of about this many numbers stay in the processor's cache.
 _BATCH_VALUES = 100_000
+_IMPOSSIBLE = -1e200
 _GROUP_SIZES = ("G", "Q", "R", "U", "S")
 _GROUP_TABLES = (
     "levels",
@@ -77,6 +79,7 @@ class Hierarchy:
         self.effects = int(problem.constants["U"])
         self.design = effects_design(problem)
         self.normal = _is_normal(problem)
+        self._weight = None if (problem.rows["weight"] == 1).all() else problem.rows["weight"]
         self.prior = _with_one_group(problem).prior()
         layout = self.prior.layout
         at = np.arange(self.prior.dim)
@@ -130,15 +133,20 @@ class Hierarchy:
         return self.prior.gradient(self.prior_points(scales, fixed))[1][:, self._fixed]
 
     def log_lik(self, latent: Floats) -> Floats:
-        """Each row's weighted log likelihood, and -inf where it cannot be computed.
+        """Each row's weighted log likelihood, or a vast negative number where it has none.
 
         A normal outcome needs only its sufficient statistics, and so has no rows here.
         """
         if self.normal:
             return np.empty((len(latent), 0))
-        points = self.row_points(latent)
-        found = self.rows.generate(points, wanted=["row_value"])["row_value"]
-        return np.asarray(np.fmax(found, -np.inf))
+        try:
+            found = self.rows.generate(self.row_points(latent), wanted=["log_lik"])["log_lik"]
+        except EngineError:
+            if len(latent) > 1:
+                return np.concatenate([self.log_lik(half) for half in np.array_split(latent, 2)])
+            found = np.full((1, self.problem.size), np.nan)
+        found = np.fmax(found, _IMPOSSIBLE)
+        return found if self._weight is None else np.multiply(found, self._weight, out=found)
 
     def log_joint(self, covariances: Covariances, latent: Floats, log_lik: Floats) -> Floats:
         """The log posterior of states, with every constant, given their rows' `log_lik`."""
@@ -223,7 +231,4 @@ def _with_free_offsets(source: str) -> str:
         if "offsets" in [v.name for v in declarations(one)]
     )
     source = edited(source, [replacing(offsets.tokens, "")])
-    source = append_to_block(source, "parameters", spell(offsets.tokens))
-    return append_to_block(
-        source, "generated quantities", "vector[N] row_value = weight .* log_lik;"
-    )
+    return append_to_block(source, "parameters", spell(offsets.tokens))

@@ -12,7 +12,7 @@ from bayeszoo.inference.mixed.laplace_fit import (
     Laplace,
     in_batches,
     refreshed,
-    search_scales,
+    settled_scales,
 )
 from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
 from bayeszoo.inference.sampling.resampling import resample
@@ -23,10 +23,9 @@ from bayeszoo.support.arrays import Floats
 from bayeszoo.support.progress import track
 
 _GLANCE, _PILOT, _EXPANDED = 48, 400, 32
-_SEARCH_TRIALS = 600
 _FEWEST_PROPOSALS = 2000
 _HOPELESS_VARIANCE = 4.0  # of the log weights at one value of the scales
-_LEAST_WORTH = 0.3  # of the proposals, as a share of the draws
+_LEAST_WORTH = 0.35  # of the proposals, as a share of the draws
 _MOST_ROUNDS = 3
 _HARMLESS_REPEATS, _MOST_REPEATS, _MOST_PARETO_K = 10, 60, 0.6
 
@@ -60,7 +59,7 @@ def _improved(laplace: Laplace, rng: np.random.Generator) -> Guide | None:
     (guide,) = laplace.guides
     model = guide.system.model
     if model.normal:
-        return search_scales(guide, laplace.scales, laplace.latent, rng, _SEARCH_TRIALS)[0]
+        return settled_scales(guide, laplace.scales, laplace.latent, rng)
     scales = np.repeat(laplace.scales, _GLANCE, axis=0)
     if not _propose(guide, scales, rng)[1].var() < _HOPELESS_VARIANCE:
         return None
@@ -68,7 +67,7 @@ def _improved(laplace: Laplace, rng: np.random.Generator) -> Guide | None:
     points, log_weights = _propose(guide, scales, rng)
     chosen = resample(log_weights, _EXPANDED, rng)
     (guide,) = refreshed([guide], scales[chosen], model.latent_at(points[chosen]))
-    return search_scales(guide, laplace.scales, laplace.latent, rng, _SEARCH_TRIALS)[0]
+    return settled_scales(guide, laplace.scales, laplace.latent, rng)
 
 
 def _propose(guide: Guide, scales: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:

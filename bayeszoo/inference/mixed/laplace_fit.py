@@ -11,10 +11,11 @@ from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
 from bayeszoo.inference.mixed.terms import Block
 from bayeszoo.support.arrays import Array, Floats
 
-_MOST_ROUNDS = 80
-_TRIALS_EACH = 40  # for each scale
-_LEAST_SHARE = 0.25  # of the trials that their weights must be worth
+_MOST_ROUNDS, _MOST_FINAL_ROUNDS = 80, 5
+_TRIALS_EACH, _FINAL_TRIALS_EACH = 40, 150  # for each scale
+_LEAST_SHARE, _GOOD_SHARE = 0.25, 0.5  # of the trials, that their weights should be worth
 _POWERS = np.concatenate([0.7 ** np.arange(50), [0]])
+_NEARLY_THERE = 0.3
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ def fit_laplace(
             continue
         settled = gain < 1
         for number, guide in enumerate(guides):
-            guides[number], shift = search_scales(guide, scales, latent, rng)
+            trials = _TRIALS_EACH * (len(guide.at) + 1)
+            guides[number], shift, _ = _search_scales(guide, scales, latent, trials, rng)
             scales[0, guide.at] = guides[number].proposal.centre
             settled &= shift < 0.5
         if settled:
@@ -83,33 +85,44 @@ def refreshed(guides: list[Guide], scales: Floats, latent: Floats) -> list[Guide
     return [replace(one, system=System(model, one.system.block, quadratic)) for one in guides]
 
 
-def search_scales(
-    guide: Guide, scales: Floats, latent: Floats, rng: np.random.Generator, trials: int = 0
-) -> tuple[Guide, float]:
+def settled_scales(guide: Guide, scales: Floats, latent: Floats, rng: np.random.Generator) -> Guide:
+    """The guide after longer searches, repeated while they still better its proposal."""
+    trials, before = _FINAL_TRIALS_EACH * (len(guide.at) + 1), 0.0
+    for _ in range(_MOST_FINAL_ROUNDS):
+        guide, _, share = _search_scales(guide, scales, latent, trials, rng)
+        if share > _GOOD_SHARE or 0.15 < before < share < 1.15 * before:
+            break
+        trials, before = int(1.5 * trials), share
+    return guide
+
+
+def _search_scales(
+    guide: Guide, scales: Floats, latent: Floats, trials: int, rng: np.random.Generator
+) -> tuple[Guide, float, float]:
     """One round of tempered importance sampling, with the block integrated out of the quadratic.
 
-    Also returns how many standard deviations the centre moved, or infinity if it has far to go.
+    Also returns how many standard deviations the centre moved (infinity if it has far to go), and
+    what the trials were worth as a share of their number.
     """
     system, model, old = guide.system, guide.system.model, guide.proposal
-    own = old.draw(trials or _TRIALS_EACH * (len(guide.at) + 1), rng)
-    given, values = system.given(latent), []
+    own, given, values = old.draw(trials, rng), system.given(latent), []
     for part in in_batches(guide.with_scales(scales, own), model.batch(system.block)):
         conditional = Conditional(system, model.covariances(part), given)
         values.append(conditional.log_integral + model.log_prior(part, latent))
     log_weights = np.fmax(np.concatenate(values) - old.log_density(own), -1e300)
     tempered = np.exp(_POWERS[:, None] * (log_weights - log_weights.max()))
     worths = tempered.sum(axis=1) ** 2 / np.square(tempered).sum(axis=1)
-    chosen = int(np.argmax(worths >= _LEAST_SHARE * len(own)))
+    chosen = int(np.argmax(worths >= _LEAST_SHARE * trials))
     weights = tempered[chosen] / tempered[chosen].sum()
+    if _POWERS[chosen] >= _NEARLY_THERE:
+        new = ScaleProposal.fitted(own, weights, worths[chosen], model.is_sd[guide.at])
+        shift = float(np.abs(new.distance(old.centre)).max())
+        return replace(guide, proposal=new), shift if chosen < 2 else np.inf, worths[0] / trials
     centre = weights @ own
     move, spread = centre - old.centre, (own - centre).T * weights @ (own - centre)
-    if chosen:
-        # Stretching along the last move keeps the search from stalling on a long slope.
-        wider = spread + np.outer(move, move) + np.diag(np.diag(spread)) / worths[chosen]
-        return replace(guide, proposal=ScaleProposal.around(centre, wider)), np.inf
-    new = ScaleProposal.fitted(own, weights, worths[0], model.is_sd[guide.at])
-    move = new.centre - old.centre
-    return replace(guide, proposal=new), float(np.abs(move / np.sqrt(np.diag(spread))).max())
+    # Stretching along the last move keeps the search from stalling on a long slope.
+    wider = spread + np.outer(move, move) + np.diag(np.diag(spread) / worths[chosen] + 1e-14)
+    return replace(guide, proposal=ScaleProposal.around(centre, wider)), np.inf, worths[0] / trials
 
 
 def in_batches(values: Floats, most: int) -> list[Floats]:

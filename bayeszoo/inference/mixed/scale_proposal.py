@@ -13,10 +13,9 @@ import numpy as np
 from bayeszoo.inference.mixed.student import student_log_density, student_step
 from bayeszoo.support.arrays import Array, Floats
 
-_DF = 7.0
-_MOST_COMPONENTS = 4
-_DRAWS_EACH = 30  # for each component and dimension
-_ITERATIONS = 5
+_MOST_COMPONENTS = 8
+_DRAWS_EACH = 20  # for each component and dimension
+_ITERATIONS = 6
 # Below this share of its knee an sd is logged again, so that the whole axis has a meaning.
 _FOOT = 0.1
 
@@ -84,7 +83,9 @@ class ScaleProposal:
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         which = self.shares.cumsum()[:-1].searchsorted(rng.random(count))
-        return self._place(which, student_step(np.empty((count, len(self.knees))), 1, _DF, rng))
+        return self._place(
+            which, student_step(np.empty((count, len(self.knees))), 1, self._df, rng)
+        )
 
     def step(self, points: Floats, size: float, rng: np.random.Generator) -> Floats:
         """A move that is reversible for the mixture. A size of one forgets where it began."""
@@ -94,13 +95,17 @@ class ScaleProposal:
         running = _shares(self._by_component(warped)).cumsum(axis=0)
         which = (running[:-1] < rng.random(len(points))).sum(axis=0)
         standard = self._standardise(warped)[which, np.arange(len(points))]
-        return self._place(which, student_step(standard, size, _DF, rng))
+        return self._place(which, student_step(standard, size, self._df, rng))
 
     def log_density(self, points: Floats) -> Floats:
         warped, log_slope = _warp(points, self.knees)
         parts = self._by_component(warped)
         top = parts.max(axis=0)
         return np.asarray(top + np.log(np.exp(parts - top).sum(axis=0)) + log_slope)
+
+    @property
+    def _df(self) -> float:
+        return 6 + 0.7 * len(self.knees)
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
@@ -119,10 +124,10 @@ class ScaleProposal:
         warped = self.centres[which] + np.einsum("nij,nj->ni", self.factors[which], standard)
         return _unwarp(warped, self.knees)
 
-    def _by_component(self, warped: Floats, df: float = _DF) -> Floats:
+    def _by_component(self, warped: Floats, df: float | None = None) -> Floats:
         volumes = np.log(np.diagonal(self.factors, axis1=1, axis2=2)).sum(axis=1)
         heights = np.log(self.shares) - volumes
-        return student_log_density(self._standardise(warped).mT, df) + heights[:, None]
+        return student_log_density(self._standardise(warped).mT, df or self._df) + heights[:, None]
 
 
 def _warp(points: Floats, knees: Floats) -> tuple[Floats, Floats]:

@@ -1,10 +1,11 @@
-"""Metropolis-within-Gibbs for many chains at once, in the coordinates of `Conditional`.
+"""Metropolis-within-Gibbs for a batch of chains, in the coordinates of `Conditional`.
 
 In those coordinates the groups, the core and the scales are nearly independent however the terms
 trade off. One evaluation of the rows accepts or rejects every group of a term separately.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,26 +17,27 @@ from bayeszoo.inference.mixed.terms import Term
 from bayeszoo.support.arrays import Array, Floats
 
 _GROUP_DF = 6.0
+_WIDE_DF, _WIDE_SPREAD = 3.0, 1.4
 _LEAST_ACCEPTANCE = 0.25
 # Short steps, now and then, free a chain from a corner that the proposal seldom visits.
 _SHORT_STEP, _SHORT_SHARE = 0.5, 0.15
 
 
 @dataclass
-class Tuning:
+class _Tuning:
     """One move's step size, and its recent acceptance rate."""
 
     step: float = 1.0
-    acceptance: float = 0.5
+    acceptance: float = 0.7
 
     def learn(self, taken: Array) -> None:
-        rate = float(taken.mean())
-        self.acceptance += (rate - self.acceptance) / 8
-        self.step = min(1, self.step * math.exp((rate - _LEAST_ACCEPTANCE) / 2))
+        rate, trust = float(taken.mean()), min(1, taken.size / 8)
+        self.acceptance += trust * (rate - self.acceptance) / 6
+        self.step = min(1, self.step * math.exp((rate - _LEAST_ACCEPTANCE) * trust**0.5 / 2))
 
 
 class Sweeper:
-    """A batch of independent chains. While `adapting`, they share what they learn of step sizes."""
+    """Independent chains. Only while `adapting` do they share what they learn of step sizes."""
 
     def __init__(
         self, guides: list[Guide], scales: Floats, latent: Floats, rng: np.random.Generator
@@ -43,30 +45,36 @@ class Sweeper:
         self.guides, self.model, self._rng = guides, guides[0].system.model, rng
         self.covariances, self.latent = self.model.covariances(scales), latent
         self.adapting = True
-        self.tunings: dict[object, Tuning] = {}
+        # Each standard value's fourth power at every sweep so far, which shows a heavy tail.
+        self.fourth_powers: list[Floats] = []
+        self.wide: Array = np.empty(0, dtype=int)  # the fixed parameters that have one
+        self._tunings: dict[object, _Tuning] = {}
         self._log_lik = self.model.log_lik(latent)
+        self._halves = self._sweep_by_halves()
 
-    def sweep(self) -> None:
-        """Move every block's groups, core and scales."""
-        for guide in self.guides:
-            block, given = guide.system.block, guide.system.given(self.latent)
-            now = Conditional(guide.system, self.covariances, given)
-            standard = now.standardise(self.latent)
-            if self.model.normal:
-                for _, own in block.stages:
-                    standard[:, own] = self._rng.standard_normal(standard[:, own].shape)
-                self.latent = now.place(standard, self.latent, len(block.stages))
-            else:
-                for term in block.tree:
+    def advance(self, halves: int) -> None:
+        """Make so many half sweeps. A sweep moves every block's groups, core and scales."""
+        for _ in range(halves * len(self.guides)):
+            next(self._halves)
+
+    def _sweep_by_halves(self) -> Iterator[None]:
+        while True:
+            for guide in self.guides:
+                block, given = guide.system.block, guide.system.given(self.latent)
+                now = Conditional(guide.system, self.covariances, given)
+                standard = now.standardise(self.latent)
+                if self.model.normal:
+                    for _, own in block.stages:
+                        standard[:, own] = self._rng.standard_normal(standard[:, own].shape)
+                    self.latent = now.place(standard, self.latent, len(block.stages))
+                for term in block.tree * (not self.model.normal):
                     self._move_groups(now, standard, term)
-            weight = now.log_weight(standard, self.latent, self._log_lik)
-            if len(guide.system.core):
+                yield
+                weight = now.log_weight(standard, self.latent, self._log_lik)
                 self._move_core(now, standard, weight)
-            # The scales are the slowest to mix, and the more so the less often they move.
-            tuning = self._tuning(block, "scales")
-            slow = tuning.acceptance < 0.6 and not self.model.normal
-            for _ in range(1 + slow * len(guide.at)):
                 self._move_scales(guide, given, standard, weight)
+                self.fourth_powers.append(np.mean(standard[:, self.model.effects :] ** 4, axis=0))
+                yield
 
     def _move_groups(self, now: Conditional, standard: Floats, term: Term) -> None:
         block, old = now.system.block, term.of(standard).copy()
@@ -81,34 +89,40 @@ class Sweeper:
         change += student_log_density(old, _GROUP_DF) - student_log_density(new, _GROUP_DF)
         taken = self._accept(tuning, change)
         term.of(standard)[:] = np.where(taken[:, None], new, old)
-        self._log_lik = np.where(block.rows[term].spread(taken), log_lik, self._log_lik)
+        np.copyto(self._log_lik, log_lik, where=block.rows[term].spread(taken))
         for one in inner:
             moved = block.nesting[one, term].spread(taken)[:, None]
-            one.of(latent)[:] = np.where(moved, one.of(latent), one.of(self.latent))
-        self.latent = latent
+            np.copyto(one.of(self.latent), one.of(latent), where=moved)
 
     def _move_core(self, now: Conditional, standard: Floats, weight: Floats) -> None:
-        core, tuning = now.system.core, self._tuning(now.system.block, "core")
-        old, df = standard[:, core], df_for(len(core))
-        standard[:, core] = new = student_step(old, self._step(tuning), df, self._rng)
-        offset = student_log_density(old, df) - student_log_density(new, df)
-        taken = self._try(tuning, now, standard, weight, offset)
-        standard[:, core] = np.where(taken[:, None], new, old)
+        """Move the core as a whole, apart from its wide parameters, which move one by one."""
+        wide = self.model.effects + self.wide
+        rest = np.setdiff1d(now.system.core, wide) if len(wide) else now.system.core
+        moves = [(at, _WIDE_DF, _WIDE_SPREAD) for at in wide[:, None]]
+        for at, df, spread in [(rest, df_for(len(rest)), 1.0)] * bool(len(rest)) + moves:
+            tuning, old = self._tuning(now.system.block, *at[:2].tolist()), standard[:, at]
+            new = student_step(old / spread, self._step(tuning), df, self._rng)
+            offset = student_log_density(old / spread, df) - student_log_density(new, df)
+            standard[:, at] = spread * new
+            taken = self._try(tuning, now, standard, weight, offset)
+            standard[:, at] = np.where(taken[:, None], spread * new, old)
 
     def _move_scales(
         self, guide: Guide, given: tuple[Floats, Floats], standard: Floats, weight: Floats
     ) -> None:
-        tuning, old = self._tuning(guide.system.block, "scales"), self.covariances.scales
-        new = guide.proposal.step(old[:, guide.at], self._step(tuning), self._rng)
-        proposed = self.model.covariances(guide.with_scales(old, new))
-        offset = guide.proposal.log_density(old[:, guide.at]) - guide.proposal.log_density(new)
-        taken = self._try(
-            tuning, Conditional(guide.system, proposed, given), standard, weight, offset
-        )
-        self.covariances = self.covariances.updated(taken, proposed)
+        tuning, proposal = self._tuning(guide.system.block), guide.proposal
+        # The scales are the slowest to mix, and the more so the less often they move.
+        for _ in range(1 + (tuning.acceptance < 0.55) + (tuning.acceptance < 0.35)):
+            old = self.covariances.scales[:, guide.at]
+            new = proposal.step(old, self._step(tuning), self._rng)
+            offered = self.model.covariances(guide.with_scales(self.covariances.scales, new))
+            there = Conditional(guide.system, offered, given)
+            offset = proposal.log_density(old) - proposal.log_density(new)
+            taken = self._try(tuning, there, standard, weight, offset)
+            self.covariances = self.covariances.updated(taken, offered)
 
     def _try(
-        self, tuning: Tuning, at: Conditional, standard: Floats, weight: Floats, offset: Floats
+        self, tuning: _Tuning, at: Conditional, standard: Floats, weight: Floats, offset: Floats
     ) -> Array:
         """Accept or reject a whole new state for each chain, and bring `weight` up to date."""
         latent = at.place(standard, self.latent)
@@ -116,17 +130,17 @@ class Sweeper:
         proposed = at.log_weight(standard, latent, log_lik)
         taken = self._accept(tuning, proposed - weight + offset)
         weight[taken], self.latent[taken] = proposed[taken], latent[taken]
-        self._log_lik[taken] = log_lik[taken]
+        np.copyto(self._log_lik, log_lik, where=taken[:, None])
         return taken
 
-    def _tuning(self, *move: object) -> Tuning:
-        return self.tunings.setdefault(move, Tuning())
+    def _tuning(self, *move: object) -> _Tuning:
+        return self._tunings.setdefault(move, _Tuning())
 
-    def _step(self, tuning: Tuning) -> float:
+    def _step(self, tuning: _Tuning) -> float:
         short = not self.adapting and self._rng.random() < _SHORT_SHARE
         return tuning.step * (_SHORT_STEP if short else 1)
 
-    def _accept(self, tuning: Tuning, log_ratio: Floats) -> Array:
+    def _accept(self, tuning: _Tuning, log_ratio: Floats) -> Array:
         taken = log_ratio > -self._rng.standard_exponential(log_ratio.shape)
         if self.adapting:
             tuning.learn(taken)

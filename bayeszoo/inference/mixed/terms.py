@@ -82,7 +82,7 @@ def times(matrix: Any, vectors: Floats) -> Floats:
     """A dense or sparse matrix times each vector along the last axis."""
     flat = vectors.reshape(-1, vectors.shape[-1])
     product = flat @ matrix.T if isinstance(matrix, np.ndarray) else (matrix @ flat.T).T
-    return np.ascontiguousarray(product).reshape(*vectors.shape[:-1], -1)
+    return np.ascontiguousarray(product).reshape(*vectors.shape[:-1], matrix.shape[0])
 
 
 class Nesting:
