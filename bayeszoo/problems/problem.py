@@ -21,7 +21,7 @@ _FLAGS = ("prior_only", "pointwise", "predictive", "simulate")
 _OPTIONAL = ("G", "Q", "R", "U", "M", "conjugate")
 # Rows in a shard: few enough to stay in the processor's cache while many points are evaluated.
 _SHARD_CELLS = 60_000
-_MOST_SHARDED_PARAMETERS = 150
+_MOST_SHARDED_PARAMETERS = 500
 
 
 @dataclass(frozen=True)

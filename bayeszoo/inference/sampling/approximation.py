@@ -55,13 +55,15 @@ def mode_shares(engine: Engine, normals: Sequence[Normal]) -> Floats:
 def widened(engine: Engine, normal: Normal, rng: np.random.Generator) -> Normal:
     """Match the average slope and curvature over the normal's spread, and measure the misfit.
 
-    This moves a skewed posterior's approximation from the mode towards the mean.
+    This moves a skewed posterior's approximation from the mode towards the mean. With many
+    parameters that would cost too much, and only the misfit is measured.
     """
     dim = engine.dim
-    if dim > LIMITS.dense_size:
+    if dim > LIMITS.cubic_size:
         noise = rng.standard_normal((32, dim))
         slopes = _whitened_slopes(engine, normal, noise)
-        return replace(normal, misfit=np.inf if slopes is None else (slopes + noise).var(0).sum())
+        misfit = np.inf if slopes is None else float((slopes + noise).var(axis=0).sum())
+        return replace(normal, misfit=misfit)
     for _ in range(4):
         noise = rng.standard_normal((16 + 3 * dim, dim))
         noise = noise @ np.linalg.inv(np.linalg.cholesky(noise.T @ noise / len(noise))).T

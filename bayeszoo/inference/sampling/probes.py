@@ -13,7 +13,7 @@ from bayeszoo.numerics.curvature import Mode
 from bayeszoo.support.arrays import Array, Floats
 
 # Distances are in standard deviations.
-_HESSIANS_AT = np.array([3.0, -6, 25, -100, 100])
+_HESSIANS_AT = np.array([-5.0, 25, 3, -100, 100])
 _DIFFERENCE = 1e-4
 _ROUNDING = 1e-4  # as a share of the largest curvature
 _LEAST_REACH = 4.5
@@ -33,8 +33,9 @@ def is_log_concave(engine: Engine, mode: Mode, rng: np.random.Generator) -> bool
     A log-concave posterior has one mode, and tails that fall at least exponentially.
     """
     dim = engine.dim
-    directions = rng.standard_normal((3, dim))[[0, 0, 1, 2, 2]]
-    standard = (_HESSIANS_AT[:, None] * directions)[:, None] + _DIFFERENCE * np.eye(dim + 1, dim)
+    directions = rng.standard_normal((3, dim))[[0, 1, 0, 2, 2]]
+    centres = (_HESSIANS_AT[:, None] * directions)[: 5 if dim <= LIMITS.cubic_size else 2]
+    standard = centres[:, None] + _DIFFERENCE * np.eye(dim + 1, dim)
     values, slopes = engine.gradient(mode.point + standard.reshape(-1, dim) @ mode.factor.T)
     with np.errstate(all="ignore"):
         slopes = (slopes @ mode.factor).reshape(standard.shape)

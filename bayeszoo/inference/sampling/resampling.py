@@ -13,16 +13,18 @@ from scipy.special import logsumexp
 
 from bayeszoo.engines.protocol import Chains, Engine
 from bayeszoo.inference.sampling.approximation import Normal, mode_shares
+from bayeszoo.inference.sampling.axes import AxisMap, axis_map_of
 from bayeszoo.inference.sampling.probes import is_near_normal, reaches_tails, tail_covers
 from bayeszoo.inference.sampling.roulette import roulette_weights
 from bayeszoo.inference.sampling.settings import Settings
-from bayeszoo.inference.sampling.skewing import skew_of
+from bayeszoo.inference.sampling.skewing import Skew, skew_of
 from bayeszoo.inference.sampling.thresholds import LIMITS
 from bayeszoo.numerics.pareto import pareto_k
 from bayeszoo.support.arrays import Array, Floats
 
 _TRIO = 3
 _FEWEST_DF = 4
+_TRIAL_TRIOS = 40
 # From spherical Student-t points to proposals and their log densities.
 _Placing = Callable[[Floats], tuple[Floats, Floats]]
 
@@ -31,18 +33,25 @@ def sample_independently(
     engine: Engine, normals: Sequence[Normal], settings: Settings, rng: np.random.Generator
 ) -> Chains | None:
     """Chains, or None when the weights or a probe of the tails show that the proposal is unfit."""
-    misfit = max(normal.misfit for normal in normals)
-    if any(normal.factor.ndim == 1 for normal in normals) or not (
-        misfit < LIMITS.misfit or engine.dim <= LIMITS.tiny_size
+    misfit, dim, alone = max(one.misfit for one in normals), engine.dim, len(normals) == 1
+    by_axes = alone and dim > LIMITS.cubic_size and normals[0].draws is None
+    if any(one.factor.ndim == 1 for one in normals) or not (
+        misfit < LIMITS.misfit or dim <= LIMITS.tiny_size or by_axes
     ):
         return None
     # The further the posterior is from normal, the heavier the proposal's tails must be.
-    df = max(_FEWEST_DF, engine.dim * max(2.2 / math.sqrt(misfit + 1e-4), 1.2 / (misfit + 1e-4)))
-    alone = len(normals) == 1
-    if alone and (
-        chains := _resampled(engine, normals, _skewed(engine, normals[0], df), df, settings, rng)
-    ):
-        return replace(chains, curvature=normals[0].factor)
+    df = max(_FEWEST_DF, dim * max(2.2 / math.sqrt(misfit + 1e-4), 1.2 / (misfit + 1e-4)))
+    if alone:
+        normal = replace(normals[0], df=max(df, 10 * dim) if by_axes else df)
+        shape: AxisMap | Skew | None = None
+        if by_axes and misfit > LIMITS.near_normal_misfit:
+            shape = axis_map_of(engine, normal, rng)
+        elif misfit < LIMITS.misfit:
+            shape = skew_of(engine, normal, misfit)
+        if chains := _resampled(engine, normals, _shaped(normal, shape), normal.df, settings, rng):
+            return replace(chains, curvature=normal.factor)
+    if by_axes:
+        return None
     parts = []
     for share, normal in zip(mode_shares(engine, normals), normals, strict=True):
         parts += [
@@ -52,7 +61,7 @@ def sample_independently(
     if len(parts) == 1:
         return None
     # Heavy tails also cover the valleys between modes.
-    df = min(df, max(_FEWEST_DF, 2 * engine.dim))
+    df = min(df, max(_FEWEST_DF, 2 * dim))
     chains = _resampled(engine, normals, _mixed(parts, df, rng), df, settings, rng)
     if alone or not chains:
         return chains
@@ -68,6 +77,13 @@ def _resampled(
     settings: Settings,
     rng: np.random.Generator,
 ) -> Chains | None:
+    if engine.dim > LIMITS.cubic_size:
+        trial, log_proposal = place(balanced_trios(_TRIAL_TRIOS, engine.dim, df, rng))
+        low, high = np.quantile(
+            np.maximum(engine.log_density(trial) - log_proposal, -1e300), [0.16, 0.84]
+        )
+        if not high - low < 2 * LIMITS.log_weight_sd:
+            return None
     wanted = settings.chains * settings.draws
     trios = math.ceil(max(wanted, LIMITS.fewest_proposals) / _TRIO)
     near_normal = len(normals) == 1 and is_near_normal(engine, normals[0])
@@ -95,13 +111,10 @@ def _resampled(
     return Chains(points[picks], stats, "independence")
 
 
-def _skewed(engine: Engine, normal: Normal, df: float) -> _Placing:
-    normal = replace(normal, df=df)
-    skew = skew_of(engine, normal, normal.misfit) if normal.misfit < LIMITS.misfit else None
-
+def _shaped(normal: Normal, shape: AxisMap | Skew | None) -> _Placing:
     def place(standard: Floats) -> tuple[Floats, Floats]:
-        skewed, log_jacobian = skew.apply(standard) if skew else (standard, 0.0)
-        return normal.place(skewed), normal.log_density_at(standard) - log_jacobian
+        shaped, log_jacobian = shape.apply(standard) if shape else (standard, 0.0)
+        return normal.place(shaped), normal.log_density_at(standard) - log_jacobian
 
     return place
 

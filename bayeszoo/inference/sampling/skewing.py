@@ -13,11 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeszoo.engines.protocol import Engine
+from bayeszoo.inference.sampling.thresholds import LIMITS
 from bayeszoo.numerics.proposal import Proposal
 from bayeszoo.support.arrays import Floats
 
 # The cubic term needs dim^2 gradients, and dim^3 operations a draw.
-_ALWAYS_SKEWED, _MOST_SKEWED = 30, 60
+_ALWAYS_SKEWED = 30
 _HARMLESS_MISFIT = 0.16
 _REACH = 0.7  # along each of two axes, which is one standard deviation in all
 # The skew stops growing here, so that the tails stay a Student-t's.
@@ -49,7 +50,7 @@ class Skew:
 def skew_of(engine: Engine, proposal: Proposal, misfit: float) -> Skew | None:
     """Third derivatives come from the even part of the gradient, one standard deviation out."""
     dim = engine.dim
-    if dim > (_MOST_SKEWED if misfit > _HARMLESS_MISFIT else _ALWAYS_SKEWED):
+    if dim > (LIMITS.cubic_size if misfit > _HARMLESS_MISFIT else _ALWAYS_SKEWED):
         return None
     first, second = np.triu_indices(dim)
     # On the diagonal this is twice an axis, and so the same formula serves every pair.

@@ -20,6 +20,8 @@ class Thresholds:
     hessian_size: int = 1000
     dense_size: int = 150
     small_size: int = 50
+    # The most for which third derivatives are taken.
+    cubic_size: int = 60
     # A normal approximation with more misfit than this for each parameter is of no use to NUTS.
     misfit_each: float = 2.0
 
@@ -31,9 +33,11 @@ class Thresholds:
     # The most proposals for each draw, and the fewest in all.
     proposals_per_draw: int = 12
     fewest_proposals: int = 2000
+    # With many parameters, a trial whose log weights vary more than this ends the attempt.
+    log_weight_sd: float = 1.0
     # The variance that uneven weights may add, and that long runs of one draw may add unseen.
     weight_variance: float = 0.6
-    run_variance: float = 1 / 80
+    run_variance: float = 1 / 40
     # A proposal drawn more often than this calls for a check of the weights' Pareto k.
     harmless_repeats: float = 6.0
     pareto_k: float = 0.5
