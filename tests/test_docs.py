@@ -49,7 +49,7 @@ def anchors(page):
 
 def unnamed(names, *pages):
     """The names that begin no code span on these pages."""
-    spans = set(re.findall(r"(?<![^\s(\[])`(\w+)", "\n".join(map(prose, pages))))
+    spans = set(re.findall(r"(?<![^\s(\[])`(\w+(?:-\w+)*)", "\n".join(map(prose, pages))))
     return set(names) - spans
 
 

@@ -24,6 +24,7 @@ class ChiSquared:
     smallest_expected: float
 
     def sentences(self, name: str) -> list[str]:
+        """The test in words, under this name."""
         if self.df == 0:
             return [f"{name} is undefined for these counts."]
         text = f"{name} is {number(self.statistic)} on {self.df} df, {_p_text(self.p_value)}"

@@ -24,10 +24,12 @@ Moments = tuple[float, float]
 
 
 def summary_points(level: float) -> list[float]:
+    """The probabilities of an interval's ends and of the median."""
     return interval_points(level, _HIGHEST_LEVEL)
 
 
 def summary_frame(rows: Mapping[str, Row], points: list[float]) -> pd.DataFrame:
+    """A summary table from rows of mean, sd and quantiles."""
     columns = ["mean", "sd", *(f"{100 * point:g}%" for point in points)]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="quantity"), columns)
 
@@ -56,6 +58,7 @@ def odds_ratio_meaning(table: Table) -> str:
 
 
 def draws_frame(draws: pd.DataFrame, points: list[float]) -> pd.DataFrame:
+    """A summary table with a row for each column of draws."""
     values = draws.to_numpy(float)
     columns = [values.mean(axis=0), values.std(axis=0, ddof=1), *np.quantile(values, points, 0)]
     return summary_frame(
@@ -64,10 +67,12 @@ def draws_frame(draws: pd.DataFrame, points: list[float]) -> pd.DataFrame:
 
 
 def rate_row(rate: Beta, points: list[float]) -> Row:
+    """The rate itself."""
     return [rate.mean, math.sqrt(rate.variance), *RATE.from_logit(rate.logit_quantiles(points))]
 
 
 def odds_row(rate: Beta, points: list[float]) -> Row:
+    """The rate's odds."""
     return _product_row(_odds_moments(rate), (1.0, 0.0), rate.logit_quantiles(points))
 
 

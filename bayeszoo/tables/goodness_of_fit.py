@@ -38,6 +38,7 @@ class GoodnessOfFit(TableTest):
 
     @property
     def log_bf10(self) -> float:
+        """Free proportions against the stated ones."""
         counts = self.table.counts[0]
         free = reduced_dirichlet(counts.tolist(), self._shapes.tolist())
         return free + half_deviance(counts, self._expected)

@@ -53,6 +53,7 @@ class Independence(TableTest):
 
     @property
     def log_bf10(self) -> float:
+        """Association against independence."""
         if self.sampling == "all":
             raise BayesZooError("Each plan has its own Bayes factor. See .plans, or name one plan.")
         return self.log_bfs[self.sampling]

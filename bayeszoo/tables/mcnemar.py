@@ -66,6 +66,7 @@ class McNemar(TableTest):
 
     @property
     def log_bf10(self) -> float:
+        """Unequal proportions against equal ones."""
         null, alternative = pair_log_evidences(self.discordant, self.prior.shapes)
         return alternative - null
 

@@ -45,6 +45,7 @@ def usual_sds(own: Normal) -> list[float]:
 
 
 def require_integrable(total: int) -> None:
+    """Refuse counts so large that the quadrature would lose its digits."""
     if total > MOST_OBSERVATIONS:
         raise DataError(
             f"The counts add up to more than this test's limit of {MOST_OBSERVATIONS:.0e}. Check "

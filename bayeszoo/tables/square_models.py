@@ -40,6 +40,7 @@ class Score(NamedTuple):
 
 
 def saturated(counts: Array, concentration: float) -> Score:
+    """A Dirichlet on all the cells."""
     return Score(reduced_dirichlet(counts.ravel().tolist(), [concentration] * counts.size), 0.0, 0)
 
 
@@ -54,6 +55,7 @@ def symmetric(counts: Array, concentration: float, pair_shape: float) -> Score:
 
 
 def independent(counts: Array, concentration: float) -> Score:
+    """A Dirichlet on each margin, as conditioning the cells' prior gives."""
     size, misfit = len(counts), half_deviance(counts, expected_counts(counts))
     shapes = [size * concentration] * size
     margins = sum(reduced_dirichlet(counts.sum(axis).tolist(), shapes) for axis in (0, 1))
@@ -61,6 +63,7 @@ def independent(counts: Array, concentration: float) -> Score:
 
 
 def sampled(name: str, table: Table, concentration: float, seed: int | None) -> Score:
+    """A model with no closed form, by its Stan program."""
     from bayeszoo.fits.fit import Fit
     from bayeszoo.inference.draws import draw_posterior
     from bayeszoo.inference.sampling.settings import Settings

@@ -53,6 +53,7 @@ class Symmetry(TableTest):
 
     @property
     def log_bf10(self) -> float:
+        """The saturated model against symmetry."""
         null = symmetric(self.table.counts, self.concentration, self._pair_shape)
         return saturated(self.table.counts, self.concentration).log_z - null.log_z
 

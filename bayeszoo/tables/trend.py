@@ -75,6 +75,7 @@ class Trend(TableTest):
 
     @property
     def log_bf10(self) -> float:
+        """A trend against independence. Reading it runs Stan, and `mcse` is its error."""
         if not self.reliable:
             notes = " ".join(self._evidence.notes)
             raise EvidenceError(f"The evidence for a trend is unreliable. {notes}")

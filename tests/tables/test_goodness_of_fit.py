@@ -60,6 +60,8 @@ def test_unnamed_proportions_are_refused_where_the_order_is_not_the_users():
     ("counts", "expected", "message"),
     [
         ([5], None, "two or more"),
+        (pd.Series([1, 2, 2, 1, 3, 1]), None, "value_counts"),
+        (pd.DataFrame({"x": [60, 40]}), None, "counts or one answer"),
         ([0, 0], None, "some observations"),
         ([0.6, 0.4], None, "whole counts"),
         ([[1, 2], [3, 4]], None, "one count for each"),

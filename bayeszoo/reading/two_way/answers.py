@@ -60,6 +60,11 @@ def one_way(data: object, column: str | None, counts: str | None) -> Table:
         isinstance(x, str) and not is_number(x) for x in data
     ):
         data = pd.Series(data)
+    if isinstance(data, pd.Series) and _could_be_answers(data):
+        raise DataError(
+            "These numbers could be counts or one answer a person. Give series.tolist() if they "
+            "are counts, and series.value_counts() if not."
+        )
     if isinstance(data, pd.Series) and data.dtype.kind not in "iuf":
         data = data.to_frame(data.name or "category")
     elif isinstance(data, Mapping | pd.Series) and not _is_positional(data):
@@ -126,6 +131,13 @@ def _is_positional(data: object) -> bool:
     )
 
 
+def _could_be_answers(values: pd.Series) -> bool:
+    """Whether numbers under no labels repeat as codes do."""
+    unlabelled = values.index.name is None and values.index.dtype.kind in "iu"
+    repeated = len(values) > 2 and values.nunique() <= len(values) * 0.75
+    return values.dtype.kind in "iuf" and unlabelled and repeated
+
+
 def _in_order(column: pd.Series) -> pd.CategoricalDtype:
     return pd.CategoricalDtype(pd.Index(column.dropna().tolist()).unique())
 
@@ -139,6 +151,11 @@ def _tallied(frame: pd.DataFrame, column: str | None, counts: str | None) -> Tab
     if column is None and len(spare) != 1:
         raise DataError(f"Name the column of categories, among {listing(frame.columns)}.")
     values = find_column(frame, spare[0] if column is None else column)
+    if column is None and tally is None and values.dtype.kind in "iuf":
+        raise DataError(
+            f"Column {values.name!r} could hold counts or one answer a person. Give counts as a "
+            "list, or name the column of answers with the column option."
+        )
     weights = row_counts(frame, [str(values.name)], counts)
     factor = pd.Categorical(as_factor(values))
     declared = isinstance(values.dtype, pd.CategoricalDtype)

@@ -85,7 +85,7 @@ def _keyed(values: object, what: str) -> tuple[tuple[str, ...], list[Any]]:
         return (() if positional else keys), [value for _, value in values.items()]
     if isinstance(values, list | tuple) or (isinstance(values, np.ndarray) and values.ndim):
         return (), list(values)
-    raise DataError(f"Give the {what} of each group, as in two_proportions([72, 120], [600, 750]).")
+    raise DataError(f"Give the {what} of each group, as in [72, 120] of [600, 750].")
 
 
 def _chosen(table: Table, names: Sequence[Any] | None) -> Table:

@@ -35,6 +35,8 @@ from bayeszoo.tables.sample_size.screening import screened_log_bf
 
 MOST_ROWS = 100_000
 _TEMPLATE_ROWS = 2000
+# A fit's options that describe its own data, and not the simulated rows.
+_OF_DATA = ("weights", "success")
 
 
 class Truth:
@@ -93,7 +95,12 @@ class RegressionStudies:
             raise BayesZooError("Each simulated row is one observation, so leave out weights.")
         if isinstance(effect, Fit):
             predictors = _people(effect.problem) if predictors is None else predictors
-            effect = effect.draws
+            inherited = {
+                k: v for k, v in effect.problem.request.options.items() if k not in _OF_DATA
+            }
+            if categories := effect.problem.categories:
+                inherited["levels"] = list(categories)
+            self.options, effect = inherited | self.options, effect.draws
         if predictors is None:
             raise DataError("Give the predictors: pilot data, or such as {'x': 'normal(0, 1)'}.")
         self.predictors = predictors if isinstance(predictors, Mapping) else load_data(predictors)
