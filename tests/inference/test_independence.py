@@ -103,12 +103,14 @@ def test_no_draw_lies_beyond_a_wall_that_few_proposals_meet(seed):
 
 def test_many_skewed_levels_are_matched_along_their_own_axes():
     counts = np.random.default_rng(1).integers(2, 15, 70)
-    rows = pd.DataFrame({"y": counts, "level": [f"l{at:02}" for at in range(70)]})
+    rows = pd.DataFrame(
+        {"y": [*counts, *0 * counts], "level": [f"l{at:02}" for at in range(70)] * 2}
+    )
     priors = {"Intercept": "flat", "beta": "flat"}
     fit = bz.fit("poisson", rows, "y ~ level", priors=priors, seed=1)
     assert fit.route == "independence"
     beta = fit.draws.to_numpy()
-    shares = stats.gamma.cdf(np.exp(beta[:, :1] + beta * (np.arange(70) > 0)), counts)
+    shares = stats.gamma.cdf(2 * np.exp(beta[:, :1] + beta * (np.arange(70) > 0)), counts)
     found = [np.mean(shares < cut) for cut in (0.005, 0.5, 0.995)]
     np.testing.assert_allclose(found, [0.005, 0.5, 0.995], atol=0.002)
     assert np.abs(shares.mean(axis=0) - 0.5).max() < 0.02
