@@ -10,7 +10,7 @@ import pandas as pd
 from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import BayesZooError, EvidenceError, listing, require_choice
 from bayeszoo.inference.conjugate import closed_form
-from bayeszoo.inference.mixed import has_groups, mixed_evidence
+from bayeszoo.inference.mixed import hierarchy_of, mixed_evidence
 from bayeszoo.inference.sampling import Settings, sample
 from bayeszoo.numerics.bridge import bridge_sampling
 from bayeszoo.numerics.chib import chib
@@ -74,8 +74,8 @@ def side_by_side(fit: "Fit", precision: dict[str, Any]) -> pd.DataFrame:
 
 def _estimate(fit: "Fit", method: str, target_error: float | None) -> Evidence:
     chains, seed = fit.posterior.chains, np.random.SeedSequence([fit.settings.seed, 1])
-    if method == "bridge" and has_groups(fit.problem):
-        return mixed_evidence(fit.problem, chains.points, seed, target_error)
+    if method == "bridge" and (hierarchy := hierarchy_of(fit.problem)):
+        return mixed_evidence(hierarchy, chains.points, seed, target_error)
     engine = fit.density
     centre = fit.posterior.points.mean(axis=0)
     if method == "laplace":

@@ -9,7 +9,8 @@ import numpy as np
 from bayeszoo.engines.protocol import Chains, Engine, Variables
 from bayeszoo.errors import PriorError, listing
 from bayeszoo.inference.conjugate import closed_form
-from bayeszoo.inference.mixed import sample_mixed
+from bayeszoo.inference.mixed import hierarchy_of, sample_mixed, scales_are_pinned, without_groups
+from bayeszoo.inference.mixed.hierarchy import Hierarchy
 from bayeszoo.inference.sampling import Geometry, Settings, sample_checked
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.inference.sampling.thresholds import LIMITS
@@ -95,9 +96,11 @@ def draw_posterior(
         settings.require_room(sum(len(output.labels) for output in problem.outputs))
         drawn = exact.draw(settings.chains * settings.draws, np.random.default_rng(settings.seed))
         return ExactPosterior(problem, settings, drawn)
+    hierarchy = hierarchy_of(problem)
     if problem.improper:
-        _require_proper_posterior(problem)
-    if mixed := sample_mixed(problem, settings):
+        _require_proper_posterior(problem, hierarchy)
+    free = settings.method == "auto" and problem.request.engine != "cmdstan"
+    if hierarchy and free and (mixed := sample_mixed(hierarchy, settings)):
         chains, diagnostics = mixed
         values = outputs_at(problem, problem.prior(), chains.points.reshape(diagnostics.draws, -1))
         return Posterior(chains, values, "embedded", diagnostics)
@@ -140,10 +143,15 @@ def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
     return (worth_trying and additive_values(generate, points)) or generate(points)
 
 
-def _require_proper_posterior(problem: Problem) -> None:
-    engine = problem.posterior()
-    start = problem.start_for(engine)
-    if engine.dim <= LIMITS.dense_size and not find_mode(engine.gradient, start).converged:
+def _require_proper_posterior(problem: Problem, hierarchy: Hierarchy | None) -> None:
+    # Group effects have proper priors, so they pin down nothing that the rows leave loose.
+    plain = without_groups(problem) if hierarchy else problem
+    engine = plain.posterior()
+    loose = (
+        0 < engine.dim <= LIMITS.dense_size
+        and not find_mode(engine.gradient, plain.start_for(engine)).converged
+    )
+    if loose or (hierarchy and not scales_are_pinned(hierarchy)):
         raise PriorError(
             f"These data do not pin down the posterior under the improper prior on "
             f"{listing(problem.improper)}. State a proper prior, or leave the default."

@@ -4,7 +4,9 @@ Both rest on a normal approximation to the effects that is factorised afresh for
 the standard deviations. docs/mixed-models.md describes the method.
 """
 
-from bayeszoo.inference.mixed.drawing import has_groups, sample_mixed
+from bayeszoo.inference.mixed.admission import hierarchy_of, scales_are_pinned
+from bayeszoo.inference.mixed.drawing import sample_mixed
+from bayeszoo.inference.mixed.hierarchy import without_groups
 from bayeszoo.inference.mixed.integration import mixed_evidence
 
-__all__ = ["has_groups", "mixed_evidence", "sample_mixed"]
+__all__ = ["hierarchy_of", "mixed_evidence", "sample_mixed", "scales_are_pinned", "without_groups"]

@@ -74,7 +74,7 @@ class _Runs:
             one.guides = guides
 
     def mark_wide(self) -> None:
-        """From now on, give a move of its own to each fixed parameter that has shown a long tail."""
+        """Give a move of its own to each fixed parameter that has shown a long tail."""
         moments = np.mean([np.mean(one.fourth_powers, axis=0) for one in self.sweepers], axis=0)
         widest = np.argsort(-moments)[:_MOST_WIDE]
         for one in self.sweepers:

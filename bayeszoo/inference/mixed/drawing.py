@@ -10,36 +10,22 @@ from bayeszoo.inference.mixed.independent import sample_at_once
 from bayeszoo.inference.mixed.terms import blocks_of
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.inference.sampling.settings import Settings
-from bayeszoo.problems.problem import Problem
 
-_MOST_CORE = 48  # effects
 # Past this many rows NUTS would take an hour, so chains that fail are reported as they are.
 _MOST_ROWS_FOR_NUTS = 20_000
 
 
-def has_groups(problem: Problem) -> bool:
-    """Whether the problem is one for these routes.
-
-    A user's copy of a zoo program may have been edited, so only the zoo's own qualify.
-    """
-    constants = problem.constants
-    return bool(problem.model.bundled and constants.get("G") and not constants.get("prior_only"))
-
-
 @np.errstate(all="ignore")
-def sample_mixed(problem: Problem, settings: Settings) -> tuple[Chains, Diagnostics] | None:
-    """Draws of the problem's own parameters, or None if NUTS should be tried instead."""
-    if not has_groups(problem) or settings.method != "auto" or problem.request.engine == "cmdstan":
-        return None
-    model, rng = Hierarchy(problem), np.random.default_rng(settings.seed)
+def sample_mixed(model: Hierarchy, settings: Settings) -> tuple[Chains, Diagnostics] | None:
+    """Draws of the program's own parameters, or None if NUTS should be tried instead."""
+    rng = np.random.default_rng(settings.seed)
     settings.require_room(model.dim)
-    laplace = only_mode(model, blocks_of(model.terms, _MOST_CORE), rng)
+    laplace = only_mode(model, blocks_of(model.terms), rng)
     if laplace is None:
         return None
     chains = sample_at_once(laplace, settings, rng)
     if chains is not None and (diagnostics := Diagnostics.of(chains)).mixed:
         return chains, diagnostics
     chains, diagnostics = sample_by_sweeps(laplace, settings, rng)
-    return (
-        (chains, diagnostics) if diagnostics.mixed or problem.size > _MOST_ROWS_FOR_NUTS else None
-    )
+    too_large = model.problem.size > _MOST_ROWS_FOR_NUTS
+    return (chains, diagnostics) if diagnostics.mixed or too_large else None

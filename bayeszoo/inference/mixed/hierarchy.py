@@ -78,9 +78,11 @@ class Hierarchy:
         self.problem, self.terms = problem, terms_of(problem)
         self.effects = int(problem.constants["U"])
         self.design = effects_design(problem)
-        self.normal = _is_normal(problem)
+        self.normal, seen = _is_normal(problem), problem.observations
+        self.unit = float(seen.values.std()) if seen and seen.continuous else 1.0  # of a predictor
         self._weight = None if (problem.rows["weight"] == 1).all() else problem.rows["weight"]
-        self.prior = _with_one_group(problem).prior()
+        self.prior = _with_few_groups(problem).prior()
+        self._z = np.concatenate([np.eye(term.width).ravel() for term in self.terms])
         layout = self.prior.layout
         at = np.arange(self.prior.dim)
         names = ["group_sd", "partial_cor"] + ["sigma"] * self.normal
@@ -110,11 +112,13 @@ class Hierarchy:
         return np.flatnonzero(np.concatenate([own, own[pairs[:, 0] - 1], [True] * self.normal]))
 
     def covariances(self, scales: Floats) -> Covariances:
-        found = self.prior.generate(self.prior_points(scales, 0), wanted=["L"])
+        found, first = self.prior.generate(self.prior_points(scales, 0), wanted=["effect"]), 0
         whitening, log_volume = {}, np.full(len(scales), -self.effects / 2 * LOG_TWO_PI)
         for term in self.terms:
-            factor = found["L"][:, term.sds, term.sds]
-            single = term.width == 1
+            factor = found["effect"][:, first : first + term.width**2].reshape(
+                -1, term.width, term.width
+            )
+            first, single = first + term.width**2, term.width == 1
             log_det = np.log(factor[:, 0, 0]) if single else np.linalg.slogdet(factor)[1]
             usable = np.abs(log_det) < 300
             factor = np.where(usable[:, None, None], factor, np.eye(term.width))
@@ -126,7 +130,7 @@ class Hierarchy:
     def log_prior(self, scales: Floats, latent: Floats) -> Floats:
         """The log prior of everything but the effects."""
         points = self.prior_points(scales, latent[:, self.effects :])
-        return self.prior.log_density(points) + self.problem.constants["Q"] / 2 * LOG_TWO_PI
+        return self.prior.log_density(points) + (self._z.sum() + len(self._z) * LOG_TWO_PI) / 2
 
     def prior_slopes(self, scales: Floats, fixed: Floats) -> Floats:
         """The gradient of the log prior in the fixed parameters."""
@@ -158,12 +162,8 @@ class Hierarchy:
     @cached_property
     def rows(self) -> Engine:
         """The program without groups. Its points are the fixed parameters, then the offsets."""
-        problem, size = self.problem, self.problem.size
-        model = replace(problem.model, source=_with_free_offsets(problem.model.source))
-        constants = dict.fromkeys(_GROUP_SIZES, 0) | {name: [] for name in _GROUP_TABLES}
-        rows = {"Z": np.empty((size, 0)), "member": np.empty((size, 0), dtype=int)}
-        bare = replace(problem, model=model, constants=problem.constants | constants)
-        return replace(bare, rows=problem.rows | rows).bind(pointwise=True)
+        model = replace(self.problem.model, source=_with_free_offsets(self.problem.model.source))
+        return replace(without_groups(self.problem), model=model).bind(pointwise=True)
 
     def row_points(self, latent: Floats) -> Floats:
         count = len(self.origin)
@@ -203,7 +203,15 @@ class Hierarchy:
     def prior_points(self, scales: Floats, fixed: Floats | float) -> Floats:
         points = np.zeros((len(scales), self.prior.dim))
         points[:, self._scales], points[:, self._fixed] = scales, self.origin + fixed
+        points[:, self.prior.layout["z"]] = self._z
         return points
+
+
+def without_groups(problem: Problem) -> Problem:
+    """The same program and rows, with every group term and spline left out."""
+    constants = dict.fromkeys(_GROUP_SIZES, 0) | {name: [] for name in _GROUP_TABLES}
+    rows = {"Z": np.empty((problem.size, 0)), "member": np.empty((problem.size, 0), dtype=int)}
+    return replace(problem, constants=problem.constants | constants, rows=problem.rows | rows)
 
 
 def _is_normal(problem: Problem) -> bool:
@@ -214,10 +222,14 @@ def _is_normal(problem: Problem) -> bool:
     return bool(linear and not bounded and not constants["M"])
 
 
-def _with_one_group(problem: Problem) -> Problem:
-    """A problem with the same priors, whose cost does not grow with the groups."""
+def _with_few_groups(problem: Problem) -> Problem:
+    """A problem with the same priors, whose cost does not grow with the groups.
+
+    Each term has a group for each varying coefficient, so that where z is the identity matrix the
+    effects are a factor of their covariance.
+    """
     constants, small = problem.constants, problem.take(slice(1))
-    sizes = {"levels": [1] * constants["G"], "U": constants["Q"]}
+    sizes = {"levels": constants["width"], "U": sum(width**2 for width in constants["width"])}
     rows = small.rows | {"member": np.ones_like(small.rows["member"])}
     return replace(small, constants=constants | sizes, rows=rows)
 
@@ -225,7 +237,7 @@ def _with_one_group(problem: Problem) -> Problem:
 @lru_cache(maxsize=16)
 def _with_free_offsets(source: str) -> str:
     """The program with `offsets` as its last parameter, whose gradient is the rows' scores."""
-    offsets = next(
+    (offsets,) = (
         one
         for one in statements(source, "data")
         if "offsets" in [v.name for v in declarations(one)]

@@ -23,7 +23,6 @@ from bayeszoo.numerics.bridge import bridge_ratios
 from bayeszoo.numerics.estimate import Evidence, Seed, error_goal
 from bayeszoo.numerics.proposal import REPLICATES
 from bayeszoo.numerics.two_sided import Sides
-from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.progress import track
 
@@ -130,11 +129,10 @@ class _Ratio:
 
 @np.errstate(all="ignore")
 def mixed_evidence(
-    problem: Problem, draws: Floats, seed: Seed, target_error: float | None = None
+    model: Hierarchy, draws: Floats, seed: Seed, target_error: float | None = None
 ) -> Evidence:
     """The log marginal likelihood, from unconstrained draws shaped (chains, draws, dim)."""
     goal, rng = min(error_goal(target_error), _USUAL_ERROR), np.random.default_rng(seed)
-    model = Hierarchy(problem)
     block = whole_block(model.terms)
     if block.core_size > MOST_CORE or block.core_size * model.effects > _MOST_LINKS:
         return Evidence(math.nan, math.inf, "bridge").doubting(

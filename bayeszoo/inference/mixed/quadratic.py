@@ -98,7 +98,7 @@ def _cross_products(model: Hierarchy, curvature: Floats, columns: Floats) -> tup
 def _derivatives(model: Hierarchy, latent: Floats) -> tuple[Floats, Floats]:
     """The row program's mean gradient, and each row's mean curvature (N, D, D)."""
     size, fixed = model.problem.size, len(model.origin)
-    count = model.design.shape[0] // size
+    count, step = model.design.shape[0] // size, _PREDICTOR_STEP * model.unit
     total, curvature = np.zeros(fixed + count * size), np.zeros((size, count, count))
     batches = min(len(latent), -(-len(latent) * len(total) // _BATCH_VALUES))
     for part in np.array_split(latent, batches):
@@ -107,9 +107,9 @@ def _derivatives(model: Hierarchy, latent: Floats) -> tuple[Floats, Floats]:
         total += slopes.sum(axis=0)
         for predictor in range(count):
             moved = points.copy()
-            moved[:, fixed + predictor * size :][:, :size] += _PREDICTOR_STEP
+            moved[:, fixed + predictor * size :][:, :size] += step
             change = (slopes - model.rows.gradient(moved)[1])[:, fixed:].sum(axis=0)
-            curvature[:, :, predictor] += change.reshape(count, size).T / _PREDICTOR_STEP
+            curvature[:, :, predictor] += change.reshape(count, size).T / step
     return total / len(latent), curvature / len(latent)
 
 
@@ -126,7 +126,8 @@ def _fixed_columns(model: Hierarchy, centre: Floats) -> tuple[Floats, Floats]:
     moved[np.arange(count), np.arange(count)] += steps
     bends = (slope - model.rows.gradient(moved)[1]) / steps[:, None]
     inverse = _mapped(
-        _derivatives(model, centre[None])[1], lambda w: w / (w * w + _LEAST_CURVATURE**2)
+        _derivatives(model, centre[None])[1],
+        lambda w: w / (w * w + _LEAST_CURVATURE**2 / model.unit**4),
     )
     pulls = bends[:, count:]
     columns = np.einsum("nde,ken->kdn", inverse, pulls.reshape(count, inverse.shape[1], size))

@@ -13,7 +13,8 @@ from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Array, Floats
 
 # Under this many cells, a dense matrix is quicker than a sparse one.
-MOST_DENSE_CELLS = 20_000
+_MOST_DENSE_CELLS = 20_000
+_MOST_CORE = 48  # effects, for sampling
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ def effects_design(problem: Problem) -> Any:
 
 def compact(matrix: Any) -> Any:
     """A sparse matrix in whichever form multiplies faster."""
-    return matrix.toarray() if matrix.shape[0] * matrix.shape[1] <= MOST_DENSE_CELLS else matrix
+    return matrix.toarray() if matrix.shape[0] * matrix.shape[1] <= _MOST_DENSE_CELLS else matrix
 
 
 def times(matrix: Any, vectors: Floats) -> Floats:
@@ -155,13 +156,13 @@ def whole_block(terms: Sequence[Term]) -> Block:
     return Block(tree, [term for term in terms if term not in tree])
 
 
-def blocks_of(terms: Sequence[Term], most_core: int) -> list[Block]:
+def blocks_of(terms: Sequence[Term]) -> list[Block]:
     """Blocks that cover the terms. Small crossed terms are in every one; large ones are not."""
-    if (whole := whole_block(terms)).core_size <= most_core:
+    if (whole := whole_block(terms)).core_size <= _MOST_CORE:
         return [whole]
     core = [term for term in terms if term.codes is None]
     for term in sorted(terms, key=lambda term: term.size)[:-1]:
-        if term not in core and sum(one.size for one in core) + term.size <= most_core:
+        if term not in core and sum(one.size for one in core) + term.size <= _MOST_CORE:
             core.append(term)
     large = sorted((term for term in terms if term not in core), key=lambda term: -term.levels)
     blocks: list[Block] = []
