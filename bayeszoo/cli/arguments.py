@@ -59,6 +59,7 @@ def _questions(command: Parser) -> None:
     group.add_argument("--hypothesis", action="append", metavar="TEXT", help='such as "x > 0"')
     test = 'a Bayes factor, as for "x = 0"; repeat to compare'
     group.add_argument("--test", action="append", metavar="TEXT", help=test)
+    group.add_argument("--test-terms", action="store_true", help="a Bayes factor for each term")
     group.add_argument("--ranking", action="store_true", help="a Bradley-Terry league table")
     group.add_argument("--proportional-odds", action="store_true", help="check that assumption")
     flags.sensitivity(command)

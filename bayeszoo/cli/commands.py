@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -75,7 +76,10 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "loo": arguments.loo or arguments.refit,
         "criteria": arguments.loo,
         "evidence": _evidence_method(arguments),
+        "test_sensitivity": arguments.test and arguments.sensitivity,
+        "term_sensitivity": arguments.test_terms and arguments.sensitivity,
     }
+    test, test_terms = cache(lambda: fitted.test(*arguments.test)), cache(fitted.test_terms)
     questions: dict[str, Callable[[], Any]] = {
         "ratios": lambda: fitted.summary(ratios=True).iloc[:, :5],
         "ml": fitted.maximum_likelihood,
@@ -85,10 +89,13 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "effects": fitted.marginal_effects,
         "contrasts": lambda: fitted.contrasts(arguments.contrasts),
         "hypothesis": lambda: {text: fitted.probability(text) for text in arguments.hypothesis},
-        "test": lambda: fitted.test(*arguments.test),
+        "test": test,
+        "test_terms": test_terms,
         "ranking": lambda: bz.ranking(fitted),
         "proportional_odds": lambda: bz.proportional_odds(fitted),
         "sensitivity": fitted.sensitivity,
+        "test_sensitivity": lambda: test().sensitivity(),
+        "term_sensitivity": lambda: test_terms().sensitivity(),
     }
     try:
         return Answer(fitted, {name: ask() for name, ask in questions.items() if asked[name]})

@@ -14,6 +14,8 @@ _HEADINGS = {
     "effects": "Average marginal effects",
     "hypothesis": "Posterior probability",
     "sensitivity": "Sensitivity to the prior",
+    "test_sensitivity": "Sensitivity of the hypotheses to the prior",
+    "term_sensitivity": "Sensitivity of the terms to the prior",
     "influence": "Rows with most influence on the log Bayes factor",
 }
 

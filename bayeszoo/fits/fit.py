@@ -34,6 +34,7 @@ from bayeszoo.support.executors import require_placement
 if TYPE_CHECKING:
     from xarray import DataTree
 
+    from bayeszoo.fits.hypotheses.term_table import Terms
     from bayeszoo.fits.hypotheses.testing import Hypotheses
 
 
@@ -328,6 +329,20 @@ class Fit(Result):
         from bayeszoo.fits.hypotheses.testing import test
 
         return test(self, hypotheses)
+
+    def test_terms(self) -> "Terms":
+        """The Bayes factor for each term of a regression, against the model without it.
+
+        The interactions that contain a term are left out of both models.
+
+        Returns
+        -------
+        Terms
+            A DataFrame with a row for each term: `log_bf`, `mcse` and `reliable`.
+        """
+        from bayeszoo.fits.hypotheses.term_table import test_terms
+
+        return test_terms(self)
 
     def contrasts(self, factor: str, *, level: float = 0.95) -> pd.DataFrame:
         """The average difference in the expected outcome between each pair of a factor's levels.

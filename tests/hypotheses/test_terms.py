@@ -6,7 +6,6 @@ import pytest
 from scipy import special, stats
 
 import bayeszoo as bz
-from bayeszoo.fits.hypotheses import term_table
 
 
 def gap(model, data, larger, smaller, **options):
@@ -30,7 +29,7 @@ def schools():
 
 
 def test_each_term_is_tested_without_the_interactions_that_contain_it(births):
-    table = term_table.test_terms(bz.fit("linear", births, "bwt ~ lwt + smoke * race", seed=1))
+    table = bz.fit("linear", births, "bwt ~ lwt + smoke * race", seed=1).test_terms()
     for term, larger, smaller in [
         ("lwt", "lwt + smoke * race", "smoke * race"),
         ("race", "lwt + smoke + race", "lwt + smoke"),
@@ -46,17 +45,17 @@ def test_each_term_is_tested_without_the_interactions_that_contain_it(births):
 
 
 def test_a_term_goes_from_every_category_at_once(births):
-    table = term_table.test_terms(bz.fit("multinomial", births, "race ~ lwt + smoke", seed=1))
+    table = bz.fit("multinomial", births, "race ~ lwt + smoke", seed=1).test_terms()
     truth = gap("multinomial", births, "race ~ lwt + smoke", "race ~ lwt")
     assert_agrees(table.loc["smoke"], *truth)
 
 
 def test_monotonic_terms_and_curves(births):
     data = births.assign(visits=births.ftv.clip(upper=2))
-    table = term_table.test_terms(bz.fit("linear", data, "bwt ~ mo(visits)", seed=1))
+    table = bz.fit("linear", data, "bwt ~ mo(visits)", seed=1).test_terms()
     assert_agrees(table.iloc[0], *gap("linear", data, "bwt ~ mo(visits)", "bwt ~ 1"))
     curve = bz.fit("linear", data, "bwt ~ s(age, k=5)", seed=1)
-    table = term_table.test_terms(curve)
+    table = curve.test_terms()
     assert_agrees(table.loc["age"], *gap("linear", data, "bwt ~ age", "bwt ~ 1"))
     line = bz.fit("linear", data, "bwt ~ age").evidence()
     assert_agrees(table.loc["s(age)"], curve.evidence().log_z - line.log_z, line.mcse)
@@ -92,7 +91,7 @@ def test_a_model_with_groups_against_quadrature(schools):
 
 
 def test_a_group_term_has_a_row(schools):
-    table = term_table.test_terms(bz.fit("linear", schools, "y ~ (1 | g)", seed=1))
+    table = bz.fit("linear", schools, "y ~ (1 | g)", seed=1).test_terms()
     assert_agrees(table.loc["(1 | g)"], *gap("linear", schools, "y ~ (1 | g)", "y ~ 1"))
 
 
@@ -107,4 +106,4 @@ def test_aliased_columns_are_not_estimable(births):
 def test_a_fit_without_terms_says_so():
     for model, formula in [("normal", "bwt"), ("linear", "bwt ~ 1")]:
         with pytest.raises(bz.BayesZooError, match="State a hypothesis"):
-            term_table.test_terms(bz.fit(model, "birthwt", formula, seed=1))
+            bz.fit(model, "birthwt", formula, seed=1).test_terms()

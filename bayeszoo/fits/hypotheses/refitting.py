@@ -60,7 +60,7 @@ def refitted_mass(
 ) -> Evidence | None:
     """As `region_mass`. None unless the alternative is linear in unbounded coefficients."""
     first = fit.density.layout.get("theta", slice(0, 0)).start
-    linear = _linear_form(fit, side, statement, relations, first)
+    linear = _linear_form(fit, side, relations, first)
     if linear is None:
         return None
     theta = fit.posterior.points[:, first + linear.at]
@@ -95,9 +95,7 @@ def refitted_mass(
     return UNKNOWN
 
 
-def _linear_form(
-    fit: "Fit", side: Side, statement: Statement, relations: list[Relation], first: int
-) -> _Linear | None:
+def _linear_form(fit: "Fit", side: Side, relations: list[Relation], first: int) -> _Linear | None:
     constants = fit.problem.constants
     free = np.isinf(constants["theta_prior"].reshape(-1, 8)[:, 4:6]).all(axis=1)
     free[constants["steps"][:, 1] - 1] = False  # a monotonic term's rise multiplies its shares
@@ -107,10 +105,7 @@ def _linear_form(
     def excesses(theta: Floats, others: float = 0) -> Floats:
         points = others * rng.standard_normal((len(theta), side.dim))
         points[:, first + at] = theta
-        values = side.values(points, statement.names)
-        return np.column_stack(
-            [np.broadcast_to(one.excess(values), len(theta)) for one in relations]
-        )
+        return side.excesses(relations)(points)
 
     probes = rng.standard_normal((len(relations) + 8, len(at)))
     values = excesses(probes)

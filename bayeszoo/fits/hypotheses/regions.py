@@ -86,15 +86,8 @@ def _constraints(
     if not relations:
         return _Constraints(lambda at: at[:, :0], 0, Polytope(np.eye(0), np.zeros(0)), True)
 
-    def excesses(points: Floats) -> Floats:
-        values = side.values(points, statement.names)
-        found = np.empty((len(points), len(relations)))
-        for at, one in enumerate(relations):
-            found[:, at] = one.excess(values)
-        return found
-
     equal = np.array([one.sign == "=" for one in relations], bool)
-    quantities, kept = _flattened(excesses, equal, probes, side.longest_step)
+    quantities, kept = _flattened(side, relations, probes)
     equal, values = equal[kept], quantities(probes)
     sizes = np.abs(list(side.values(probes, statement.names).values())).max(axis=1)
     # A quantity that the model holds constant, as a sum of probabilities, still varies by rounding.
@@ -116,23 +109,18 @@ def _constraints(
     return _Constraints(lambda at: quantities(at)[:, free[usable]], fixed, polytope, complete)
 
 
-def _flattened(
-    excesses: Quantities, equal: Array, probes: Floats, longest: Floats
-) -> tuple[Quantities, Array]:
+def _flattened(side: Side, relations: list[Relation], probes: Floats) -> tuple[Quantities, Array]:
     """Linear stand-ins for the inequalities if all their boundaries are planes, and those kept.
 
     p > q is as curved as p and q are, but holds on one side of a plane in their logits. An
     inequality with no boundary, such as p > 0, is left out.
     """
-    kept, planes = np.ones(len(equal), bool), {}
+    excesses, kept, planes = side.excesses(relations), np.ones(len(relations), bool), {}
     signs = excesses(probes) > 0
     flat = True
-    for at in np.flatnonzero(Shape(excesses, probes).curved & ~equal):
-
-        def one(points: Floats, at: int = int(at)) -> Floats:
-            return excesses(points)[:, [at]]
-
-        edge = _boundary(one, probes, longest)
+    for at in np.flatnonzero(Shape(excesses, probes).curved & [r.sign != "=" for r in relations]):
+        one = side.excesses([relations[at]])
+        edge = _boundary(one, probes, side.longest_step)
         if edge is None:
             if not signs[:, at].any():
                 raise _Empty
@@ -165,9 +153,9 @@ def _flattened(
 def _boundary(quantity: Quantities, probes: Floats, longest: Floats) -> Floats | None:
     """A point where one quantity is zero."""
     with suppress(np.linalg.LinAlgError):
-        origin = probes[0] / 10
+        origin, shape = probes[0] / 10, Shape(quantity, probes)
         for _ in range(2):
-            chart = Chart(quantity, Shape(quantity, probes), origin, longest)
+            chart = Chart(quantity, shape, origin, longest)
             (origin,), (log_jacobian,) = chart.place(
                 np.eye(1, len(origin)) * -chart.level / chart.units
             )

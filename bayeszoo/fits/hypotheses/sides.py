@@ -12,6 +12,8 @@ from bayeszoo.audit.bare import prior_engine
 from bayeszoo.engines.protocol import Chains, Engine, Nuts, Variables
 from bayeszoo.errors import EvidenceError, PriorError, listing
 from bayeszoo.fits.evidence import prior_mass
+from bayeszoo.fits.hypotheses.charts import Quantities
+from bayeszoo.fits.hypotheses.statements import Relation
 from bayeszoo.inference.conjugate import closed_form
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.numerics.estimate import Evidence
@@ -87,6 +89,18 @@ class Side:
             found = self.write(self._raw(batch), wanted=wanted)
             pieces.append([found[name].reshape(len(batch), -1)[:, at] * 1 for name, at in places])
         return dict(zip(names, np.hstack(pieces), strict=True))
+
+    def excesses(self, relations: list[Relation]) -> Quantities:
+        """The function that gives each comparison's left side less its right."""
+        names = list(dict.fromkeys(name for one in relations for name in one.names))
+
+        def excesses(points: Floats) -> Floats:
+            values, found = self.values(points, names), np.empty((len(points), len(relations)))
+            for at, one in enumerate(relations):
+                found[:, at] = one.excess(values)
+            return found
+
+        return excesses
 
     def some_draws(self, most: int) -> Floats:
         """Evenly spaced draws, chain after chain."""

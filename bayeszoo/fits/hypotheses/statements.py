@@ -25,6 +25,11 @@ class Relation:
     sign: str
     right: Node
 
+    @property
+    def names(self) -> list[str]:
+        nodes = self.left.walk() + self.right.walk()
+        return [node.value for node in nodes if node.operation == "name"]
+
     def excess(self, values: Mapping[str, Any]) -> Floats:
         """The left side less the right."""
         with np.errstate(all="ignore"):

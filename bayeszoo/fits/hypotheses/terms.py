@@ -60,15 +60,15 @@ def require_unaliased(problem: Problem, statements: list[Statement]) -> None:
     each = predictors_of(problem), problem.coding.predictors, coefficient_labels(problem)
     if all(full.design.names == kept.coefficients for full, kept, _ in zip(*each, strict=True)):
         return
-    relations = [(one.names, r) for one in statements for case in one.alternatives for r in case]
+    relations = [each for one in statements for case in one.alternatives for each in case]
     for aliases, full, kept, copies in zip(aliases_of(problem), *each, strict=True):
         contrasts = replace(aliases, constants=0 * aliases.constants)
         columns = [full.design.names.index(name) for name in kept.coefficients]
         sizes = np.abs(full.design.matrix[:, columns]).max(axis=0)
         for labels in copies:
-            for names, relation in relations:
+            for relation in relations:
                 # Each coefficient in turn takes a step, which shows its weight in the comparison.
-                steps = {name: 0.5 + np.equal([*labels, ""], name) / 4 for name in names}
+                steps = {name: 0.5 + np.equal([*labels, ""], name) / 4 for name in relation.names}
                 excess = np.broadcast_to(relation.excess(steps), len(labels) + 1)
                 row = np.zeros((1, len(full.design.names)))
                 weights = np.nan_to_num(excess[:-1] - excess[-1])
