@@ -172,9 +172,14 @@ def test_a_bare_program(tmp_path):
         fit.test("noise > 0")
 
 
-def test_a_quantity_with_two_branches_is_not_trusted(coin):
+def test_a_quantity_with_two_branches(coin):
+    roots = 0.5 + np.array([-1, 1]) * math.sqrt(0.05)
+    assert_right(coin, "p * (1 - p) = 0.2", math.log(BETA.pdf(roots).mean()))
+
+
+def test_two_quantities_with_two_branches_are_not_trusted():
     with pytest.warns(bz.BayesZooWarning, match="separate places"):
-        found = coin.test("p * (1 - p) = 0.2")
+        found = proportion([4, 6], 10).test("(p[g00] - 0.5)^2 = (p[g01] - 0.5)^2 = 0.04")
     assert not found["reliable"].any() and found["probability"].isna().all()
     assert "no verdict" in repr(found)
 
@@ -227,6 +232,6 @@ def test_chains_take_over_where_importance_sampling_fails():
             points[:, 1:], points[:, :1] ** 2 / 2, 0.6
         ).sum(axis=1)
 
-    found = quadrature.integrate(banana, 4, np.random.default_rng(1))
+    found = quadrature.integrate(banana, 4, np.random.default_rng(1), patient=True)
     assert found.method == "bridge"
     assert found.log_z == pytest.approx(0, abs=4 * found.mcse) and found.mcse < 0.05

@@ -37,8 +37,13 @@ _CHAINS, _WARMUP_ROUNDS, _ROUND, _STEPS = 128, 5, 20, 200
 UNKNOWN = Evidence(math.nan, math.inf, "", reliable=False)
 
 
-def integrate(log_density: LogDensity, size: int, rng: np.random.Generator) -> Evidence:
-    """The log of the integral of exp(log_density) over `size` dimensions."""
+def integrate(
+    log_density: LogDensity, size: int, rng: np.random.Generator, patient: bool
+) -> Evidence:
+    """The log of the integral of exp(log_density) over `size` dimensions.
+
+    Only a `patient` call runs Markov chains.
+    """
     if size == 0:
         return Evidence(float(log_density(np.zeros((1, 0)))[0]), 0.0, "exact")
     proposal = defensive(Proposal(np.zeros(size), np.ones(size)))
@@ -56,6 +61,8 @@ def integrate(log_density: LogDensity, size: int, rng: np.random.Generator) -> E
             break
     if math.isnan(found.log_z):
         return UNKNOWN
+    if not patient:
+        return replace(found, reliable=False)
     try:
         draws, values = _crowd(stretched, proposal, rng)
         # The bridge is fitted to the first half of each chain, so chains are joined in pairs to

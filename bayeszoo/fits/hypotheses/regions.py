@@ -52,9 +52,16 @@ class _Constraints:
 
 
 def region_mass(
-    side: Side, statement: Statement, relations: list[Relation], rng: np.random.Generator
+    side: Side,
+    statement: Statement,
+    relations: list[Relation],
+    rng: np.random.Generator,
+    patient: bool,
 ) -> Evidence:
-    """The log integral of the side's density over an alternative, less what others share of it."""
+    """The log integral of the side's density over an alternative, less what others share of it.
+
+    `patient` is as in `integrate`.
+    """
     relations = binding(relations)
     alone = replace(statement, alternatives=[relations])
     probes = rng.standard_normal((len(relations) + 16, side.dim))
@@ -62,13 +69,13 @@ def region_mass(
         with np.errstate(all="ignore"):
             constraints = _constraints(side, statement, relations, probes)
             if constraints.complete and len(statement.alternatives) == 1:
-                return _mass(side, constraints, probes, None, rng)
+                return _mass(side, constraints, probes, None, rng, patient)
 
             def share(points: Floats) -> Floats:
                 values = side.values(points, statement.names)
                 return np.asarray(alone.satisfied(values) / statement.satisfied(values).clip(1))
 
-            return _mass(side, constraints, probes, share, rng)
+            return _mass(side, constraints, probes, share, rng, patient)
     except _Empty:
         return EMPTY
     except np.linalg.LinAlgError:
@@ -77,7 +84,7 @@ def region_mass(
 
 def whole_mass(side: Side, rng: np.random.Generator) -> Evidence:
     """The log integral of the side's density over all of space."""
-    return region_mass(side, Statement("", [], [[]]), [], rng)
+    return region_mass(side, Statement("", [], [[]]), [], rng, patient=True)
 
 
 def _constraints(
@@ -205,6 +212,7 @@ def _mass(
     probes: Floats,
     share: Callable[[Floats], Floats] | None,
     rng: np.random.Generator,
+    patient: bool,
 ) -> Evidence:
     shape = Shape(constraints.quantities, probes)
     region, mode = _centred(side, constraints, shape, probes[0] / 10)
@@ -222,7 +230,7 @@ def _mass(
                 found[real] += np.log(share(points[real]))
         return found
 
-    found = integrate(log_density, region.size, rng)
+    found = integrate(log_density, region.size, rng, patient)
     if not shape.curved.any():
         return found
     drawn = side.some_draws(_ROUND_TRIPS)

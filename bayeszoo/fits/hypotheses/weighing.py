@@ -6,16 +6,18 @@ That is the evidence of the model restricted to the hypothesis over the evidence
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from bayeszoo.errors import FormulaError
 from bayeszoo.fits.hypotheses.independence import is_even_ordering, narrowed
+from bayeszoo.fits.hypotheses.lines import share_on_lines
 from bayeszoo.fits.hypotheses.quadrature import UNKNOWN
 from bayeszoo.fits.hypotheses.refitting import refitted_mass
 from bayeszoo.fits.hypotheses.regions import EMPTY, region_mass, whole_mass
 from bayeszoo.fits.hypotheses.sides import ONE, Side
-from bayeszoo.fits.hypotheses.statements import Relation, Statement
+from bayeszoo.fits.hypotheses.statements import Relation, Statement, binding
 from bayeszoo.numerics.convergence import ess_mean
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.numerics.logs import log_sum_exp
@@ -23,7 +25,8 @@ from bayeszoo.numerics.logs import log_sum_exp
 MOST_PARAMETERS = 1000
 _COUNTED_DRAWS = 8000
 _FEWEST_HITS = 25  # effective draws, for a count to be trusted
-_GOOD_COUNT, _FAIR_COUNT, _MANY_PARAMETERS = 0.002, 0.03, 100
+_GOOD_ERROR, _FAIR_ERROR, _PASSABLE_ERROR = 0.002, 0.03, 0.06
+_MANY_PARAMETERS = 100
 _DISAGREEMENT = 5  # standard errors
 _LARGEST_USEFUL_ERROR = 0.2
 _UNSTEADY = (
@@ -71,38 +74,68 @@ def weigh(posterior: Side, prior: Side, statement: Statement, seed: int) -> Fact
 
 
 def _share(side: Side, statement: Statement, rng: np.random.Generator) -> Evidence:
-    """By integration or by counting draws, whichever is better. Each checks the other."""
-    if not all(any(one.sign != "!=" for one in each) for each in statement.alternatives):
+    """The best of several estimates, tried from the cheapest until one is good enough."""
+    if not all(map(binding, statement.alternatives)):
         return ONE
     side = side if side.grouped else narrowed(side, statement.names)
-    if statement.equalities:
-        return _integrated(side, statement, rng)
-    values = side.values(side.some_draws(_COUNTED_DRAWS), statement.names)
-    statement.require_defined(values, "some values of the parameters")
-    hits = (statement.satisfied(values) > 0).reshape(len(side.draws), -1)
-    share = hits.mean()
-    effective = min(float(ess_mean(hits * 1.0)), hits.size) if 0 < share < 1 else hits.size / 2
-    counted = UNKNOWN
-    if share:
+    count = None if statement.equalities else _Count.of(side, statement)
+    best = count.estimate if count else UNKNOWN
+    costly = side.grouped or side.dim > _MANY_PARAMETERS
+    for method, enough in (
+        (partial(_integrated, patient=False), _FAIR_ERROR if costly else _GOOD_ERROR),
+        (share_on_lines, _FAIR_ERROR),
+        (partial(_integrated, patient=True), _PASSABLE_ERROR),
+    ):
+        if best.reliable and best.mcse <= enough:
+            break
+        found = method(side, statement, rng)
+        if not (count and count.refutes(found)) and _rank(found) < _rank(best):
+            best = found
+    return replace(best, log_z=min(best.log_z, 0)) if count and best.log_z > 0 else best
+
+
+def _rank(found: Evidence) -> tuple[bool, float, int]:
+    return not found.reliable, found.mcse, -len(found.notes)
+
+
+@dataclass(frozen=True)
+class _Count:
+    """The share of the draws that satisfy a hypothesis."""
+
+    share: float
+    effective: float  # draws
+    sound: bool
+
+    @classmethod
+    def of(cls, side: Side, statement: Statement) -> "_Count":
+        values = side.values(side.some_draws(_COUNTED_DRAWS), statement.names)
+        statement.require_defined(values, "some values of the parameters")
+        hits = (statement.satisfied(values) > 0).reshape(len(side.draws), -1) * 1.0
+        effective = min(float(ess_mean(hits)), hits.size) if hits.std() else hits.size / 2
+        return cls(hits.mean(), effective, side.mixed)
+
+    @property
+    def estimate(self) -> Evidence:
+        if not self.share:
+            return UNKNOWN
+        hits = self.share * self.effective
         # One more miss is allowed for, so that a count of none keeps an error.
-        error = math.sqrt((1 - share + 1 / effective) / share / effective)
-        enough = side.mixed and share * effective >= _FEWEST_HITS
-        counted = Evidence(math.log(share), error, "count", enough)
-    good = _FAIR_COUNT if side.grouped or side.dim > _MANY_PARAMETERS else _GOOD_COUNT
-    if counted.reliable and counted.mcse <= good:
-        return counted
-    found = _integrated(side, statement, rng)
-    expected = math.exp(min(found.log_z, 0)) if found.reliable else share
-    spread = math.hypot(math.sqrt(expected * (1 - expected) / effective), expected * found.mcse)
-    if side.mixed and abs(expected - share) > _DISAGREEMENT * (spread + 1 / effective):
-        found = UNKNOWN
-    if found.reliable and (found.mcse < counted.mcse or not counted.reliable):
-        return replace(found, log_z=min(found.log_z, 0))
-    return counted if counted.reliable or math.isnan(found.log_z) else found
+        error = math.sqrt((1 - self.share + 1 / self.effective) / hits)
+        return Evidence(math.log(self.share), error, "count", self.sound and hits >= _FEWEST_HITS)
+
+    def refutes(self, found: Evidence) -> bool:
+        if found.log_z == -math.inf:
+            return self.share > 0
+        expected = math.exp(min(found.log_z, 0))
+        spread = math.sqrt(expected * (1 - expected) / self.effective) + 1 / self.effective
+        allowed = _DISAGREEMENT * math.hypot(spread, expected * found.mcse)
+        return self.sound and abs(expected - self.share) > allowed
 
 
-def _integrated(side: Side, statement: Statement, rng: np.random.Generator) -> Evidence:
-    parts = [_mass(side, statement, each, rng) for each in statement.alternatives]
+def _integrated(
+    side: Side, statement: Statement, rng: np.random.Generator, patient: bool
+) -> Evidence:
+    parts = [_mass(side, statement, each, rng, patient) for each in statement.alternatives]
     parts = [part for part in parts if part.log_z != -math.inf]
     if not parts:
         return EMPTY
@@ -123,12 +156,16 @@ def _integrated(side: Side, statement: Statement, rng: np.random.Generator) -> E
 
 
 def _mass(
-    side: Side, statement: Statement, relations: list[Relation], rng: np.random.Generator
+    side: Side,
+    statement: Statement,
+    relations: list[Relation],
+    rng: np.random.Generator,
+    patient: bool,
 ) -> Evidence:
-    if side.grouped and (found := refitted_mass(side.grouped, side, statement, relations)):
-        return found
+    if side.grouped and not patient:
+        return refitted_mass(side.grouped, side, statement, relations) or UNKNOWN
     if side.dim > MOST_PARAMETERS:
         return UNKNOWN.noting(
             f"It has {side.dim:,} parameters, and the limit is {MOST_PARAMETERS:,}."
         )
-    return region_mass(side, statement, relations, rng)
+    return region_mass(side, statement, relations, rng, patient)
