@@ -77,6 +77,13 @@ def test_nulls_hundreds_of_errors_away():
     assert_right(proportion(y, 9010), "p[g00] = p[g01]", pooled - apart)
 
 
+def test_a_vague_prior_whose_draws_underflow():
+    fit = bz.fit("poisson_gamma", {"y": [3, 5, 9]}, priors={"rate": "gamma(0.001, 0.001)"}, seed=1)
+    after, before = stats.gamma(17.001, scale=1 / 3.001), stats.gamma(0.001, scale=1000)
+    assert_right(fit, "rate = 5", after.logpdf(5) - before.logpdf(5))
+    assert_right(fit, "rate > 5", after.logsf(5) - before.logsf(5))
+
+
 def test_a_rate_and_a_mean():
     counts = bz.fit("poisson_gamma", pd.DataFrame({"y": [3, 5, 2]}), priors={"rate": "gamma(2, 1)"})
     truth = stats.gamma(12, scale=1 / 4).logpdf(2) - stats.gamma(2).logpdf(2)

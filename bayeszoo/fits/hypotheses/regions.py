@@ -230,14 +230,18 @@ def _mass(
                 found[real] += np.log(share(points[real]))
         return found
 
+    if shape.curved.any() and _is_folded(region.chart, side):
+        return UNKNOWN.noting(_FOLDED)
     found = integrate(log_density, region.size, rng, patient)
-    if not shape.curved.any():
-        return found
+    return replace(found, mcse=math.hypot(found.mcse, STEP * shape.curved.sum()))
+
+
+def _is_folded(chart: Chart, side: Side) -> bool:
+    """Whether the chart fails to lead back to the draws, and so misses part of the space."""
     drawn = side.some_draws(_ROUND_TRIPS)
-    again, log_jacobian = region.chart.place(region.chart.locate(drawn))
+    again, log_jacobian = chart.place(chart.locate(drawn))
     lost = ~np.isfinite(log_jacobian) | (np.abs(again - drawn).max(axis=1) > 0.05)
-    found = replace(found, mcse=math.hypot(found.mcse, STEP * shape.curved.sum()))
-    return found.doubting(_FOLDED) if lost.sum() > _MOST_LOST else found
+    return bool(lost.sum() > _MOST_LOST)
 
 
 def _centred(

@@ -1,7 +1,7 @@
 """The posterior and the prior, in the one form in which a hypothesis is weighed under each."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Protocol
@@ -15,6 +15,7 @@ from bayeszoo.fits.evidence import prior_mass
 from bayeszoo.fits.hypotheses.charts import Quantities
 from bayeszoo.fits.hypotheses.statements import Relation
 from bayeszoo.inference.conjugate import closed_form
+from bayeszoo.inference.mixed.hierarchy import _with_one_group
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.problems.coding import RegressionCoding
@@ -127,8 +128,8 @@ def batches(points: Floats, width: int) -> list[Floats]:
     return np.array_split(points, max(1, min(len(points), len(points) * width // _BATCH_VALUES)))
 
 
-def sides_of(fit: "Fit") -> tuple[Side, Side]:
-    """The fit's posterior and its prior."""
+def sides_of(fit: "Fit", names: Collection[str]) -> tuple[Side, Side]:
+    """The fit's posterior and its prior, for hypotheses on the named parameters."""
     problem = fit.problem
     if problem.improper:
         raise PriorError(
@@ -149,6 +150,9 @@ def sides_of(fit: "Fit") -> tuple[Side, Side]:
         fit if regression and problem.constants["G"] else None,
     )
     alone = problem.take(slice(1)).without_data() if problem.rows else problem
+    effects = (one.labels for one in problem.outputs if one.variable == "effect")
+    if posterior.grouped and set(names).isdisjoint(next(effects)):
+        alone = _with_one_group(alone)
     engine = prior_of(alone)
     draws, mixed = _prior_draws(alone, engine, fit.seed)
     return posterior, replace(
@@ -184,4 +188,4 @@ def _prior_draws(alone: Problem, engine: Engine, seed: int) -> tuple[Floats, boo
         Nuts(_CHAINS, _PRIOR_DRAWS, _WARMUP, stream, start, max_depth=_DEPTH)
     )
     found = Diagnostics.of(chains)
-    return chains.points, found.mixed and found.divergences <= found.draws / 1000
+    return chains.points, found.r_hat < _LARGEST_R_HAT and found.divergences <= found.draws / 500

@@ -180,7 +180,7 @@ def test(fit: "Fit", hypotheses: Sequence[str | list[str]]) -> Hypotheses:
 
 def weigh_all(fit: "Fit", statements: Sequence[Statement]) -> list[Factor]:
     """Each statement's factor, once all are known to be estimable."""
-    posterior, prior = sides_of(fit)
+    posterior, prior = sides_of(fit, [name for one in statements for name in one.names])
     ignored = ignored_directions(posterior, prior_of(fit.problem))
     for statement in statements:
         require_parameters(statement, posterior)

@@ -26,7 +26,7 @@ MOST_PARAMETERS = 1000
 _COUNTED_DRAWS = 8000
 _FEWEST_HITS = 25  # effective draws, for a count to be trusted
 _GOOD_ERROR, _FAIR_ERROR, _PASSABLE_ERROR = 0.002, 0.03, 0.06
-_MANY_PARAMETERS = 100
+_MANY_PARAMETERS, _VAGUE_SPREAD = 100, 20
 _DISAGREEMENT = 5  # standard errors
 _LARGEST_USEFUL_ERROR = 0.2
 _UNSTEADY = (
@@ -56,6 +56,12 @@ def weigh(posterior: Side, prior: Side, statement: Statement, seed: int) -> Fact
         before = replace(ONE, log_z=-math.lgamma(len(statement.names) + 1))
     else:
         before = _share(prior, statement, np.random.default_rng([seed, 2]))
+    vague = prior.dim == posterior.dim and prior.scale.max() > _VAGUE_SPREAD
+    if vague and not (before.reliable and math.isfinite(before.log_z)):
+        # A vague prior's own draws can lie where every value has underflowed.
+        near_data = replace(prior, draws=posterior.draws, mixed=False)
+        again = _integrated(near_data, statement, np.random.default_rng([seed, 5]), patient=False)
+        before = again if again.reliable and math.isfinite(again.log_z) else before
     if before.log_z == -math.inf:
         raise FormulaError(
             f"No values that the prior allows satisfy {statement.text!r}. Check it against each "
