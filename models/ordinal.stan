@@ -1,31 +1,76 @@
-// Proportional-odds regression, for ordered categories 1..K.
-//   logit P(y <= k) = cutpoints[k] - eta,  eta = offset + X beta + group effects
+// Ordinal regression, for ordered categories 1..K. With F the inverse of the link,
+//   cumulative:  P(y <= k)              = F(cutpoints[k] - eta)
+//   adjacent:    P(y = k | k or k + 1)  = F(cutpoints[k] - eta)
+//   sequential:  P(y = k | y >= k)      = F(cutpoints[k] - eta)
+// where eta = offset + X beta + group effects, and cs() terms add a part for each cutpoint.
 // A positive coefficient moves the answers towards the higher categories.
 functions {
 #include regression/functions.stan
+#include regression/links.stan
 
-  // ordered_logistic_lpmf(y | eta, cutpoints), for every row at once: the log of
-  // inv_logit(above - eta) - inv_logit(below - eta), factorised so that nothing cancels.
-  vector row_log_lik(array[] int y, vector eta, vector cutpoints) {
-    vector[rows(cutpoints) + 1] below = append_row(-1e10, cutpoints);
-    vector[rows(cutpoints) + 1] above = append_row(cutpoints, 1e10);
-    return log1m_exp(below - above)[y]
-           - log((1 + exp(eta - above[y])) .* (1 + exp(below[y] - eta)));
+  // What F is applied to at cutpoint k. Any later columns of eta hold the cs() terms.
+  vector gap(matrix eta, vector cutpoints, int k) {
+    if (cols(eta) == 1) return cutpoints[k] - eta[:, 1];
+    return cutpoints[k] - eta[:, 1] - eta[:, k + 1];
+  }
+
+  // With the logit link and no cs(), this is ordered_logistic_lpmf(y | eta, cutpoints).
+  vector cumulative_log_lik(array[] int y, matrix eta, vector cutpoints, int link) {
+    vector[size(y)] below = append_row(-1e10, cutpoints)[y] - eta[:, 1];
+    vector[size(y)] above = append_row(cutpoints, 1e10)[y] - eta[:, 1];
+    // Where cs() would make two curves cross, the later one stops at the earlier.
+    vector[size(y)] reached = rep_vector(-1e10, size(y));
+    for (k in 1:(cols(eta) - 1)) {
+      reached = fmax(reached + 1e-9, gap(eta, cutpoints, k));
+      below += is_equal(y, k + 1) .* (reached - below);
+      above += is_equal(y, k) .* (reached - above);
+    }
+    return log_between(below, above, link);
+  }
+
+  vector adjacent_log_lik(array[] int y, matrix eta, vector cutpoints, int link) {
+    vector[size(y)] score = rep_vector(0, size(y));  // log(P(k + 1) / P(1))
+    vector[size(y)] own = score;
+    vector[size(y)] log_total = score;
+    for (k in 1:rows(cutpoints)) {
+      score -= log_odds_below(gap(eta, cutpoints, k), link);
+      own += is_equal(y, k + 1) .* score;
+      log_total = log_sum_exp(log_total, score);
+    }
+    return own - log_total;
+  }
+
+  vector sequential_log_lik(array[] int y, matrix eta, vector cutpoints, int link) {
+    vector[size(y)] total = rep_vector(0, size(y));
+    for (k in 1:rows(cutpoints)) {
+      vector[size(y)] at_risk = fmin(fmax(to_vector(y) - k + 1, 0), 1);
+      total += at_risk .* log_side(at_risk .* gap(eta, cutpoints, k), is_equal(y, k), link);
+    }
+    return total;
+  }
+
+  vector row_log_lik(array[] int y, matrix eta, vector cutpoints, int kind, int link) {
+    if (kind == 1) return cumulative_log_lik(y, eta, cutpoints, link);
+    if (kind == 2) return adjacent_log_lik(y, eta, cutpoints, link);
+    return sequential_log_lik(y, eta, cutpoints, link);
   }
 }
 data {
 #include regression/data.stan
-  vector[N] offsets;
+  matrix[N, D] offsets;
   int<lower=2> K;
   array[N] int<lower=1, upper=K> y;
-  // The default prior is logistic at the mean of X, which makes the category probabilities there
-  // Dirichlet(1, ..., 1). Under a stated prior, `anchor` is zero.
+  int<lower=1, upper=3> kind;  // cumulative, adjacent or sequential
+  int<lower=1, upper=3> link;  // logit, probit or cloglog
+  // The default prior holds at the mean of X. Under a stated prior, `anchor` is zero.
   matrix[K - 1, 8] cutpoints_prior;
-  vector[B] anchor;
+  matrix[K - 1, B] anchor;
 }
 parameters {
   vector<lower=lower_bounds(theta_prior), upper=upper_bounds(theta_prior)>[B] theta;  // see beta
-  ordered[K - 1] centred_cutpoints;
+  // The cutpoints at the anchor. Only the cumulative form needs them in order.
+  ordered[(kind == 1) * (K - 1)] ordered_cutpoints;
+  vector[(kind > 1) * (K - 1)] free_cutpoints;
   vector<lower=lower_bounds(group_sd_prior), upper=upper_bounds(group_sd_prior)>[Q] group_sd;
   vector<lower=0, upper=1>[R] partial_cor;
   vector[U] z;  // the group effects, standardised
@@ -33,20 +78,22 @@ parameters {
 transformed parameters {
   vector[B] beta = basis * theta;  // the coefficients
   if (M > 0) beta = basis * monotonic(theta, steps);
-  vector[K - 1] cutpoints = centred_cutpoints + dot_product(anchor, beta);
+  vector[K - 1] cutpoints = append_row(ordered_cutpoints, free_cutpoints);
+  if (B > 0) cutpoints += anchor * beta;
   matrix[Q, Q] L = recentre * covariance_factor(group_sd, partial_cor, pair);
   vector[U] effect = group_effects(z, L, levels, width);
 }
 model {
   target += priors_lpdf(theta | theta_prior);
   // Independent draws fall in order with probability 1 / (K - 1)!.
-  target += priors_lpdf(centred_cutpoints | cutpoints_prior) + lgamma(K);
+  if (kind == 1) target += priors_lpdf(ordered_cutpoints | cutpoints_prior) + lgamma(K);
+  else target += priors_lpdf(free_cutpoints | cutpoints_prior);
   if (G > 0) target += priors_lpdf(group_sd | group_sd_prior) + std_normal_lpdf(z);
   if (R > 0) target += priors_lpdf(partial_cor | partial_cor_prior);
   if (!prior_only) {
-    vector[N] eta = offsets + X * beta;
-    if (G > 0) eta += group_terms(Z, member, effect);
-    target += dot_product(weight, row_log_lik(y, eta, cutpoints));
+    matrix[N, D] eta = offsets + fixed_terms_by_predictor(X, beta, span);
+    if (G > 0) eta += group_terms_by_predictor(Z, member, effect, owner, D);
+    target += dot_product(weight, row_log_lik(y, eta, cutpoints, kind, link));
   }
 }
 generated quantities {
@@ -56,10 +103,12 @@ generated quantities {
   matrix[predictive * N, K] y_mean;
   vector[simulate * N] y_rep;
   if (pointwise || predictive) {
-    vector[N] eta = offsets + X * beta;
-    if (G > 0) eta += group_terms(Z, member, effect);
-    if (pointwise) log_lik = row_log_lik(y, eta, cutpoints);
-    if (predictive) for (k in 1:K) y_mean[:, k] = exp(row_log_lik(rep_array(k, N), eta, cutpoints));
+    matrix[N, D] eta = offsets + fixed_terms_by_predictor(X, beta, span);
+    if (G > 0) eta += group_terms_by_predictor(Z, member, effect, owner, D);
+    if (pointwise) log_lik = row_log_lik(y, eta, cutpoints, kind, link);
+    if (predictive) {
+      for (k in 1:K) y_mean[:, k] = exp(row_log_lik(rep_array(k, N), eta, cutpoints, kind, link));
+    }
     if (simulate) for (n in 1:N) y_rep[n] = categorical_rng(y_mean[n]' / sum(y_mean[n]));
   }
 }

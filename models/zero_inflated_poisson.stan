@@ -4,12 +4,9 @@
 functions {
 #include regression/functions.stan
 
-  // log_mix(inv_logit(logit_zero), log(y == 0), poisson_log_lpmf(y | log_mean)), for every row at
-  // once.
-  vector row_log_lik(array[] int y, vector log_mean, vector logit_zero) {
-    vector[size(y)] poisson = to_vector(y) .* log_mean - exp(log_mean) - lgamma(to_vector(y) + 1);
-    vector[size(y)] structural = logit_zero - 1e300 * (1 - is_equal(y, 0));
-    return log_sum_exp(structural, poisson) - log1p_exp(logit_zero);
+  // log_mix(inv_logit(eta[2]), log(y == 0), poisson_log_lpmf(y | eta[1])), for every row at once.
+  vector row_log_lik(vector y, matrix eta) {
+    return with_extra_zeros(y, y .* eta[:, 1] - exp(eta[:, 1]) - lgamma(y + 1), eta[:, 2]);
   }
 }
 data {
@@ -36,7 +33,7 @@ model {
   if (!prior_only) {
     matrix[N, D] eta = offsets + fixed_terms_by_predictor(X, beta, span);
     if (G > 0) eta += group_terms_by_predictor(Z, member, effect, owner, D);
-    target += dot_product(weight, row_log_lik(y, eta[:, 1], eta[:, 2]));
+    target += dot_product(weight, row_log_lik(to_vector(y), eta));
   }
 }
 generated quantities {
@@ -48,7 +45,7 @@ generated quantities {
   if (pointwise || predictive) {
     matrix[N, D] eta = offsets + fixed_terms_by_predictor(X, beta, span);
     if (G > 0) eta += group_terms_by_predictor(Z, member, effect, owner, D);
-    if (pointwise) log_lik = row_log_lik(y, eta[:, 1], eta[:, 2]);
+    if (pointwise) log_lik = row_log_lik(to_vector(y), eta);
     if (predictive) y_mean = exp(eta[:, 1]) .* inv_logit(-eta[:, 2]);
     if (simulate) {
       y_rep = to_vector(bernoulli_logit_rng(-eta[:, 2]))

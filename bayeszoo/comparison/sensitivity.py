@@ -40,7 +40,7 @@ def of_fit(
     fit: Fit, scales: Sequence[float] | None, priors: Priors | None, **executing: Any
 ) -> pd.DataFrame:
     """A row for each prior: the evidence, how it was found, and the posterior means."""
-    variants = _variants(fit.problem, scales, priors, alone=True)
+    variants = variants_of(fit.problem, scales, priors, alone=True)
     for problem in variants.values():
         require_priors_used([problem])
     return _table(fit, variants, executing)
@@ -56,7 +56,7 @@ def of_comparison(
     if comparison["log_z"].isna().all():
         raise EvidenceError("None of these models has a marginal likelihood to vary.")
     variants = {
-        name: _variants(fit.problem, scales, priors) for name, fit in comparison.fits.items()
+        name: variants_of(fit.problem, scales, priors) for name, fit in comparison.fits.items()
     }
     for same_setting in zip(*(one.values() for one in variants.values()), strict=True):
         require_priors_used(same_setting)
@@ -96,7 +96,7 @@ def influence(comparison: "Comparison", first: str | None, second: str | None) -
     return table.sort_values("influence", key=abs, ascending=False)
 
 
-def _variants(
+def variants_of(
     problem: Problem, scales: Sequence[float] | None, priors: Priors | None, alone: bool = False
 ) -> dict[Any, Problem]:
     """The problem under each prior to be tried, by its scale or its description."""

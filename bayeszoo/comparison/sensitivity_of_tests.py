@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayeszoo.comparison.comparability import require_priors_used
-from bayeszoo.comparison.sensitivity import Priors, _variants
+from bayeszoo.comparison.sensitivity import Priors, variants_of
 from bayeszoo.fits.hypotheses.testing import Factors
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.executors import run_all
@@ -16,7 +16,7 @@ def of_tests(
     tests: Factors, scales: Sequence[float] | None, priors: Priors | None, **executing: Any
 ) -> pd.DataFrame:
     """The table again under each prior, from new fits."""
-    variants = _variants(tests.fit.problem, scales, priors, alone=True)
+    variants = variants_of(tests.fit.problem, scales, priors, alone=True)
     for problem in variants.values():
         require_priors_used([problem])
     shared = tests, scales, priors
@@ -31,6 +31,6 @@ def _retested(
     tests, scales, priors = shared
 
     def vary(problem: Problem) -> Problem:
-        return _variants(problem, scales, priors, alone=problem is tests.fit.problem)[key]
+        return variants_of(problem, scales, priors, alone=problem is tests.fit.problem)[key]
 
     return pd.DataFrame(tests.again(vary))

@@ -32,6 +32,8 @@ def from_format_1(document: list[Record]) -> Record:
     }
     if shape == "matches" and re.match(r"\s*cbind\s*\(", problem["request"]["formula"] or ""):
         record["request"]["options"]["cbind"] = "scores"  # its only meaning then
+    if shape == "matches" and "cbind(" in (record["request"]["formula"] or ""):
+        record["request"]["options"]["cbind"] = "scores"  # the only reading in format 1
     if "terms" in encoding:
         _upgrade_regression(record, encoding)
     return record

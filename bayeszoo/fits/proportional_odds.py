@@ -39,8 +39,8 @@ class ProportionalOdds(Result):
             return f"The data are consistent with proportional odds {finding}."
         worst = self.tests["p"].iloc[1:].idxmin()
         return (
-            f"The slopes differ between cutpoints {finding}, most clearly for {worst}. Compare the "
-            "multinomial model, which does not assume that they are equal."
+            f"The slopes differ between cutpoints {finding}, most clearly for {worst}. Put that "
+            "term inside cs(), which gives it a slope for each, and compare the two fits."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -50,13 +50,18 @@ class ProportionalOdds(Result):
 def proportional_odds(fit: Fit) -> ProportionalOdds:
     """Fit a logistic regression at each cutpoint, and test that the slopes agree (Brant 1990)."""
     problem = fit.problem
-    suits = problem.model.declaration.get("response") == "ordered" and not problem.constants["G"]
-    if not (suits and problem.constants["P"] and len(np.unique(problem.rows["y"])) > 2):
+    declaration, constants = problem.model.declaration, problem.constants
+    plain = set(declaration.get("data", {}).values()) <= {1}  # the first link and the first kind
+    suits = declaration.get("response") == "ordered" and plain and constants["D"] == 1
+    if not (
+        suits and constants["P"] and not constants["G"] and np.unique(problem.rows["y"])[2:].size
+    ):
         raise ModelError(
-            "This check needs an ordinal fit with a predictor, three or more observed categories "
-            "and no group terms."
+            "This check needs a cumulative logit fit with a predictor, three or more observed "
+            "categories, and no cs() or group terms. For other ordinal fits, compare x with cs(x)."
         )
-    names, rows = coding_of(problem).main.coefficients, problem.rows
+    names = coding_of(problem).main.coefficients
+    rows = problem.rows | {"offsets": problem.rows["offsets"].ravel()}
     observed = np.unique(rows["y"])
     fits = [_above(rows, category) for category in observed[:-1]]
     slopes, covariance = _stacked(fits, rows)

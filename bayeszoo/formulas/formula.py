@@ -14,7 +14,7 @@ Term: TypeAlias = tuple[Expression, ...]
 MOST_CHARACTERS = 20_000
 # Crossing k variables gives 2^k terms.
 MOST_CROSSED = 10
-_ALONE = ("offset", "s", "mo")
+_ALONE = ("offset", "s", "mo", "cs")
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,13 @@ class Formula:
     offsets: tuple[Expression, ...]
     groups: tuple[GroupTerm, ...]
     smooths: tuple[SmoothTerm, ...] = ()
+    by_cutpoint: tuple[Term, ...] = ()  # those inside cs(), which are not among the fixed terms
 
     @property
     def predictors(self) -> list[Expression]:
         varying = [part for group in self.groups for part in group.varying.expressions]
-        return [*self.fixed.expressions, *self.offsets, *varying, *self.groupers]
+        specific = [part for term in self.by_cutpoint for part in term]
+        return [*self.fixed.expressions, *specific, *self.offsets, *varying, *self.groupers]
 
     @property
     def groupers(self) -> list[Expression]:
@@ -83,6 +85,7 @@ def formula_text(formula: Formula) -> str:
     for term in formula.fixed.terms:
         knots = f", k={curved[term].knots}" if term in curved and curved[term].knots else ""
         parts.append(f"s({term_text(term)}{knots})" if term in curved else term_text(term))
+    parts += [f"cs({term_text(term)})" for term in formula.by_cutpoint]
     parts += [offset.text for offset in formula.offsets]
     parts += map(group_text, formula.groups)
     outcome = f"{formula.response.text} " if formula.response else ""
@@ -124,7 +127,14 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     smooths = {term: _smooth(term[0]) for term in terms.terms if term[0].function == "s"}
     straight = ((smooths[term].x,) if term in smooths else term for term in terms.terms)
     kept = tuple(term for term in dict.fromkeys(straight) if term not in offsets)
-    if response and (response,) in kept:
+    calls = [term for term in kept if term[0].function == "cs"]
+    inner = [_terms(tokens_of(call.text)[2:-1]) for (call,) in calls]
+    specific = tuple(dict.fromkeys(term for one in inner for term in one.terms))
+    if any(part.function in _ALONE for term in specific for part in term):
+        raise FormulaError("cs() takes plain terms, with no s(), mo() or offset() inside it.")
+    # As with s(), naming a term both ways means the more flexible.
+    kept = tuple(term for term in kept if term not in (*calls, *specific))
+    if response and (response,) in kept + specific:
         raise FormulaError(f"{response.text} is on both sides of the formula. Remove one.")
     return Formula(
         response,
@@ -132,6 +142,7 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         tuple(term[0] for term in offsets),
         tuple(dict.fromkeys(groups)),
         tuple(smooths.values()),
+        specific,
     )
 
 

@@ -31,11 +31,11 @@ _KEYS = {
     **dict.fromkeys(("title", "description", "reference", "inputs", "response"), str),
     **dict.fromkeys(("ratio", "exact", "prior_mass"), str),
     **dict.fromkeys(("example", "data", "coefficients", "predictors", "priors"), dict),
-    "defaults": dict,
-    "one_mode": bool,
+    "options": dict,
+    "one_mode": bool,  # ignored: the sampler measures this
 }
 # With the program, these keys decide what a model is.
-_DEFINING = ("inputs", "response", "exact", "prior_mass", "data")
+_DEFINING = ("inputs", "response", "exact", "prior_mass", "data", "options")
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,16 @@ class Model:
         """Its closed form. An edited copy of a zoo model has none, whatever it declares."""
         return self.declaration.get("exact") if self.bundled else None
 
-    def with_defaults(self, name: object) -> "Model":
-        """The model under another of the sets of default priors that it declares."""
-        sets = self.declaration.get("defaults", {})
-        require_choice(f"set of default priors for the {self.name} model", name, sets)
-        return replace(self, declaration={**self.declaration, **sets[name]})
+    def choosing(self, asked: Mapping[str, Any]) -> "Model":
+        """The model with what each declared option's choice says laid over its declaration."""
+        declaration = dict(self.declaration)
+        for name, choices in self.declaration.get("options", {}).items():
+            choice = asked.get(name, next(iter(choices)))
+            require_choice(name, choice, choices)
+            for key, value in choices[choice].items():
+                is_table = isinstance(value, dict)
+                declaration[key] = declaration.get(key, {}) | value if is_table else value
+        return replace(self, declaration=declaration)
 
     @property
     def title(self) -> str:

@@ -108,7 +108,12 @@ def _read(frame: pd.DataFrame, request: Request) -> tuple[Formula, str | None]:
     formula = parse_formula(request.formula, [name for name in frame.columns if name != weights])
     plain = all(part.is_column or part.function in FACTOR_FUNCTIONS for part in formula.predictors)
     counted = formula.response is None or (formula.response.is_column and not weights)
-    if not (plain and counted and formula.fixed.terms) or formula.groups or formula.smooths:
+    if (
+        not (plain and counted and formula.fixed.terms)
+        or formula.groups
+        or formula.smooths
+        or formula.by_cutpoint
+    ):
         raise FormulaError(
             'A log-linear formula crosses factors: "count ~ a*b + c" for a file of counts, or '
             '"~ a*b + c" for one row a person. For scores, offsets or groups, use the poisson '

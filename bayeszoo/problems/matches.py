@@ -104,8 +104,6 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         ),
         categories=["win", "tie", "loss"] if ties else ["win", "loss"],
         parameter_count=count if len(players) <= _MOST_MAXIMISED else None,
-        one_mode=True,
-        light_tails=bool(constants["scale_known"]),
     )
 
 

@@ -81,8 +81,6 @@ class Problem:
     coding: Coding = field(default_factory=Coding)
     categories: list[str] = field(default_factory=list)  # the columns of y_mean, if it has any
     parameter_count: int | None = None  # for AIC and BIC; None where a count means nothing
-    one_mode: bool = False
-    light_tails: bool = False  # these two are as in sampling.Geometry
     usual: dict[str, Any] = field(default_factory=dict)  # values to start from; NaN if none
     # By Stan name, the rows of each encoded prior that a sensitivity analysis leaves as they are.
     unscaled: dict[str, list[int]] = field(default_factory=dict)

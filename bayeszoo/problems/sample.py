@@ -68,7 +68,6 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         for name, entry in model.declaration.get("priors", {}).items()
     ]
     constants = {key: value for one in parameters for key, value in one.data.items()}
-    heavy = any(prior.family.heavy_tailed for one in parameters for prior in one.priors)
     continuous = kind in ("real", "positive")
     return Problem(
         model,
@@ -91,8 +90,6 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         ),
         categories=response.categories,
         parameter_count=sum(one.count for one in parameters),
-        one_mode=model.declaration.get("one_mode", False) and not heavy,
-        light_tails=True,
         usual=_usual_values(model, scales, constants),
     )
 

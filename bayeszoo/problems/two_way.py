@@ -69,8 +69,6 @@ def from_table(model: Model, table: Table, request: Request) -> Problem:
         coding=TableCoding(levels=[list(table.row_levels), list(table.column_levels)]),
         categories=list(table.column_levels),
         parameter_count=setup.parameter_count,
-        one_mode=model.declaration.get("one_mode", False),
-        light_tails=True,
     )
 
 

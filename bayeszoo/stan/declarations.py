@@ -53,6 +53,11 @@ def declared(source: str, block: str) -> list[Declaration]:
     return [one for statement in statements(source, block) for one in declarations(statement)]
 
 
+def declared_type(source: str, block: str, name: str) -> str | None:
+    """A top-level variable's type without its array dimensions, or None if it is not declared."""
+    return next((one.base for one in declared(source, block) if one.name == name), None)
+
+
 def declarations(statement: Statement) -> list[Declaration]:
     """The variables that a statement declares, if it is a declaration."""
     rest = statement.tokens[:-1]

@@ -110,8 +110,10 @@ def test_binomial_rows_differ_from_their_trials_by_the_coefficients_alone():
 
 
 def test_the_linear_closed_form_matches_stan_and_a_multivariate_t(births):
-    exact = bz.fit("linear", births, "bwt ~ lwt + smoke", seed=1)
-    sampled = bz.fit("linear", births, "bwt ~ lwt + smoke", seed=1, method="nuts")
+    exact = bz.fit("linear", births, "bwt ~ lwt + smoke", defaults="conjugate", seed=1)
+    sampled = bz.fit(
+        "linear", births, "bwt ~ lwt + smoke", defaults="conjugate", seed=1, method="nuts"
+    )
     x = (births[["lwt", "smoke"]] - births[["lwt", "smoke"]].mean()).to_numpy()
     shape = np.eye(189) + 1 + 189 * x @ np.linalg.solve(x.T @ x, x.T)
     truth = stats.multivariate_t(

@@ -15,7 +15,7 @@ RNG = np.random.default_rng(4)
 X = RNG.uniform(0, 10, 120)
 ROWS = pd.DataFrame({"x": X, "step": (X // 2).astype(int), "noise": RNG.normal(0, 0.3, 120)})
 ROWS = ROWS.assign(
-    wave=np.sin(X) + ROWS.noise, line=X / 5 + ROWS.noise, word=RNG.choice(list("abc"), 120)
+    wave=np.sin(X) + ROWS.noise, line=RNG.normal(X / 5, 0.3), word=RNG.choice(list("abc"), 120)
 )
 
 

@@ -15,7 +15,7 @@ from bayeszoo.errors import FormulaError, PriorError, listing
 from bayeszoo.formulas.design import INTERCEPT, Design
 from bayeszoo.priors.book import PriorBook
 from bayeszoo.priors.distributions import Prior
-from bayeszoo.problems.regression.predictors import Predictor
+from bayeszoo.problems.regression.predictors import BY_CUTPOINT, MAIN, Predictor
 from bayeszoo.support.arrays import Array, Floats
 
 _ALIASED = 1e-7  # the share of a column's spread that earlier columns must leave unexplained
@@ -29,6 +29,8 @@ class Defaults:
     unit: str = ""  # the parameter that scales both, if any
     about_zero: float = 1.0  # multiplies the slopes' scale where the design has no constant
     within: Floats | None = None  # rows whose inner products add to Cov(X)
+    # Of a coefficient's copies. Contrasts of exchangeable categories with one baseline have 1/2.
+    correlation: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def coefficient_priors(
     aliased = aliased_columns(root, mean, allow_constant=defaults.intercept is not None)
     cautions = _alias_cautions(design, aliased, stated[0])
     kept = [at for at in range(len(mean)) if at not in aliased or stated[0][at]]
-    if predictor.categories and not kept:
+    if predictor.categories and predictor.name == MAIN and not kept:
         raise FormulaError("The formula leaves no coefficient. Keep the intercept.")
     names, default = [names[at] for at in kept], np.array([not stated[0][at] for at in kept], bool)
     within = None if defaults.within is None else defaults.within[:, kept]
@@ -78,10 +80,9 @@ def coefficient_priors(
         for each in stated
         for position, at in enumerate(kept)
     ]
-    # Contrasts with one baseline, among exchangeable categories, are correlated by a half.
     count = len(prefixes)
     if count > 1:
-        exchangeable = np.linalg.cholesky((np.eye(count) + 1) / 2)
+        exchangeable = np.linalg.cholesky(np.where(np.eye(count), 1, defaults.correlation))
         basis = np.kron(exchangeable, basis * default) + np.kron(np.eye(count), basis * ~default)
     shares = [kept.index(at) for steps in predictor.steps for at in steps[:-1]]
     starts = [copy * len(kept) for copy in range(count)]
@@ -120,7 +121,8 @@ def _stated(
         wider = [term, re.sub(r"\[[^\]]*\]", "", name)] * (name == design.names[at])
         keys = [name] if name == INTERCEPT else [name, *wider, "beta"]
         # A key without a category covers them all, but never a predictor with its own formula.
-        prior = book.stated(*(prefix + key for key in keys), *([] if predictor.name else keys))
+        shared = keys if predictor.name in (MAIN, BY_CUTPOINT) else []
+        prior = book.stated(*(prefix + key for key in keys), *shared)
         if prior is None and at in rises:
             score = design.matrix[:, rises[at]] @ np.linspace(0, 1, len(rises[at]) + 1)[1:]
             prior = _monotonic_default(score, weight, defaults)

@@ -11,18 +11,27 @@ import numpy as np
 from bayeszoo.errors import DataError, PriorError
 from bayeszoo.formulas.design import INTERCEPT
 from bayeszoo.priors.book import PriorBook, encode
-from bayeszoo.priors.distributions import Prior
+from bayeszoo.priors.distributions import Prior, read_prior
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.problem import Output
 from bayeszoo.problems.regression.coefficients import Coefficients, Defaults, coefficient_priors
 from bayeszoo.problems.regression.groups import GroupPriors
-from bayeszoo.problems.regression.predictors import MAIN, Predictor, settings_of
+from bayeszoo.problems.regression.predictors import (
+    BY_CUTPOINT,
+    MAIN,
+    Predictor,
+    cutpoint_names,
+    settings_of,
+)
 from bayeszoo.problems.regression.stacking import varying_terms
 from bayeszoo.problems.responses import Response
+from bayeszoo.stan.declarations import declared_type
 from bayeszoo.support.arrays import Floats
 
 # A normal tail would hold down the sd of a few dozen groups that differ widely.
 _GROUP_SD = "student_t(4, 0, {scale})"
+# The prior correlation of one predictor's slopes at two cutpoints.
+_ALIKE_AT_CUTPOINTS = 0.75
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,6 @@ class RegressionPriors:
     cautions: list[str]
     usual: dict[str, Any]  # these two are as in Problem
     unscaled: dict[str, list[int]]
-    heavy_tailed: bool
 
 
 @dataclass(frozen=True)
@@ -77,8 +85,8 @@ def regression_priors(
         "partial_cor_prior": list(range(constants["R"])),
     }
     if kind == "ordered":
-        cuts = [f"{low}|{high}" for low, high in pairwise(response.categories)]
-        constants |= _cutpoint_data(len(cuts), blocks, -scales[0].centre, book)
+        cuts = cutpoint_names(response.categories)
+        constants |= _cutpoint_data(model, len(cuts), kept, blocks, -scales[0].centre, book)
         unscaled["cutpoints_prior"] = [] if book.text("cutpoints") else list(range(len(cuts)))
         outputs.append(Output("cutpoints", [f"cutpoints[{cut}]" for cut in cuts], {"cut": cuts}))
     return RegressionPriors(
@@ -88,7 +96,6 @@ def regression_priors(
         [caution for block in blocks for caution in block.cautions],
         _usual_values(constants, blocks, groups, dict.fromkeys(declared, sd)),
         unscaled,
-        any(prior.family.heavy_tailed for block in blocks for prior in block.priors),
     )
 
 
@@ -113,13 +120,15 @@ def _scale(kind: str, response: Response, predictor: Predictor, weight: Floats) 
 
 def _defaults(model: Model, response: Response, predictor: Predictor, scale: _Scale) -> Defaults:
     settings = settings_of(model, predictor.name)
-    kind = model.declaration["response"] if predictor.name == MAIN else None
+    kind = model.declaration["response"] if predictor.name in (MAIN, BY_CUTPOINT) else None
     # With groups, sigma is only the spread within them, and says nothing of the coefficients.
     tied_to = "" if predictor.groups or predictor.splines else settings.get("tied_to", "")
     unit = 1.0 if tied_to else scale.unit
     intercept = Prior("normal", (scale.centre, settings.get("intercept_scale", 2.5) * unit))
     slope_scale = math.sqrt(settings.get("unit_variance", 1)) * unit
     defaults = Defaults(None if kind == "ordered" else intercept, slope_scale, tied_to)
+    if predictor.name == BY_CUTPOINT:
+        return replace(defaults, correlation=_ALIKE_AT_CUTPOINTS)
     if kind != "real" or "tied_to" in settings:
         return defaults
     within = _within_groups(predictor, response.values - predictor.offsets, scale)
@@ -170,18 +179,31 @@ def _group_data(predictors: Sequence[Predictor], priors: Sequence[GroupPriors]) 
 
 
 def _cutpoint_data(
-    count: int, blocks: Sequence[Coefficients], centre: float, book: PriorBook
+    model: Model,
+    count: int,
+    predictors: Sequence[Predictor],
+    blocks: Sequence[Coefficients],
+    offset: float,
+    book: PriorBook,
 ) -> dict[str, Floats]:
     """The default prior holds at the mean of the predictors, and a stated one at zero."""
-    prior, anchor = book.stated("cutpoints"), np.zeros(sum(len(one.priors) for one in blocks))
+    means = []
+    for predictor, block in zip(predictors, blocks, strict=True):
+        if predictor.name == BY_CUTPOINT:
+            means.append(np.kron(np.eye(count), block.mean))
+        else:
+            means.append(np.tile(block.mean * (predictor.name == MAIN), (count, 1)))
+    prior, anchor = book.stated("cutpoints"), np.hstack(means)
     if prior is None:
-        book.described["cutpoints"] = (
-            "Dirichlet(1) category probabilities at the mean of the predictors (default)"
-        )
-        prior, anchor[: len(blocks[0].mean)] = Prior("logistic", (centre, 1.0)), blocks[0].mean
+        prior = read_prior(settings_of(model, MAIN).get("cutpoints", "logistic(0, 1)"))
+        prior = replace(prior, arguments=(prior.arguments[0] + offset, *prior.arguments[1:]))
+        book.record("cutpoints", prior, ", at the mean of the predictors (default)")
+    else:
+        anchor *= 0
     if math.isfinite(prior.lower) or math.isfinite(prior.upper):
         raise PriorError("The prior on the cutpoints must cover every real number.")
-    return {"cutpoints_prior": encode([prior] * count), "anchor": anchor}
+    for_each = declared_type(model.source, "data", "anchor") == "matrix"
+    return {"cutpoints_prior": encode([prior] * count), "anchor": anchor if for_each else anchor[0]}
 
 
 def _coefficient_outputs(

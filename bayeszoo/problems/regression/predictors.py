@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from bayeszoo.errors import FormulaError
 from bayeszoo.formulas.design import MOST_COLUMNS, Design, build_design
 from bayeszoo.formulas.evaluation import Evaluator
-from bayeszoo.formulas.formula import Formula, parse_formula, term_text
+from bayeszoo.formulas.formula import Formula, Terms, parse_formula, term_text
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.coding import PredictorCoding
 from bayeszoo.problems.problem import Request
@@ -20,6 +21,7 @@ from bayeszoo.stan.declarations import declared
 from bayeszoo.support.arrays import Floats
 
 MAIN = ""  # the name of the predictor whose formula has the outcome
+BY_CUTPOINT = "cs"  # and of the one that holds its cs() terms
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,8 @@ class Predictor:
 
 def settings_of(model: Model, name: str) -> Mapping[str, Any]:
     """What the declaration says about one predictor's coefficients."""
-    settings: Mapping[str, Any] = (
-        model.declaration["predictors"][name] if name else model.declaration.get("coefficients", {})
-    )
+    main = model.declaration.get("coefficients", {})
+    settings: Mapping[str, Any] = model.declaration.get("predictors", {}).get(name, main)
     return settings
 
 
@@ -81,6 +82,8 @@ def formulas_of(model: Model, header: Iterable[object], request: Request) -> dic
     if main.response is None:
         raise FormulaError(f"The formula {request.formula!r} needs an outcome on the left of ~.")
     formulas, others = {MAIN: main}, [name for name in names if name not in main.response.columns]
+    if main.by_cutpoint:
+        formulas[BY_CUTPOINT] = Formula(None, Terms(True, main.by_cutpoint), (), ())
     for name in model.declaration.get("predictors", {}):
         text = request.options.get(name, "~ 1")
         if not isinstance(text, str) or text.partition("~")[0].strip():
@@ -89,6 +92,10 @@ def formulas_of(model: Model, header: Iterable[object], request: Request) -> dic
         if set(formulas[name].columns()) & set(main.response.columns):
             raise FormulaError(f"The outcome cannot be a predictor in {name}. Remove it.")
     return formulas
+
+
+def cutpoint_names(categories: list[str]) -> list[str]:
+    return [f"{low}|{high}" for low, high in pairwise(categories)]
 
 
 def predictor_on(
@@ -100,7 +107,7 @@ def predictor_on(
     known: PredictorCoding | None = None,
 ) -> Predictor:
     """One formula on these rows, with every column of its design."""
-    kind = None if name else model.declaration.get("response")
+    kind = model.declaration.get("response") if name in (MAIN, BY_CUTPOINT) else None
     _require_support(model, formula, kind)
     if kind == "ordered":  # The cutpoints are the intercepts.
         design = build_design(replace(formula.fixed, intercept=True), rows)
@@ -108,7 +115,10 @@ def predictor_on(
     else:
         coding = settings_of(model, name).get("coding", "treatment")
         design = build_design(formula.fixed, rows, coding)
-    categories = categories if kind == "category" else []
+    if name == BY_CUTPOINT:
+        categories = ["", *cutpoint_names(categories)]
+    elif kind != "category":
+        categories = []
     if (count := len(design.names) * (len(categories) - 1)) > MOST_COLUMNS:
         raise FormulaError(
             f"{len(design.names):,} coefficients for each of {len(categories) - 1} categories make "
@@ -136,6 +146,8 @@ def _require_support(model: Model, formula: Formula, kind: str | None) -> None:
         raise FormulaError(f"The {model.name} model takes no s(). Use poly().")
     if any(part.function == "mo" for part in formula.predictors) and "steps" not in takes:
         raise FormulaError(f"The {model.name} model takes no mo(). Use C().")
+    if formula.by_cutpoint and not (kind == "ordered" and takes.get("offsets") == "matrix"):
+        raise FormulaError(f"The {model.name} model takes no cs(), which is for ordinal models.")
     one_for_each = kind == "category" and takes.get("offsets") == "matrix"
     if formula.offsets and ("offsets" not in takes or one_for_each):
         raise FormulaError(f"The {model.name} model takes no offset. Remove it.")

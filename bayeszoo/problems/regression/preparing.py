@@ -18,7 +18,13 @@ from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import NewRows, Problem, Request
 from bayeszoo.problems.regression.default_priors import regression_priors
 from bayeszoo.problems.regression.estimability import Aliases, aliases_in
-from bayeszoo.problems.regression.predictors import MAIN, Predictor, formulas_of, predictor_on
+from bayeszoo.problems.regression.predictors import (
+    BY_CUTPOINT,
+    MAIN,
+    Predictor,
+    formulas_of,
+    predictor_on,
+)
 from bayeszoo.problems.regression.separation import separation_cautions
 from bayeszoo.problems.regression.stacking import (
     group_outputs,
@@ -27,13 +33,14 @@ from bayeszoo.problems.regression.stacking import (
     unseen_positions,
     varying_terms,
 )
+from bayeszoo.problems.regression.tallies import one_row_a_category
 from bayeszoo.problems.responses import Response
 from bayeszoo.problems.selection import Selection, named_columns, select
 from bayeszoo.problems.shapes import frame_of
 
 
 def options(model: Model) -> tuple[str, ...]:
-    others = [*model.declaration.get("predictors", {}), *model.declaration.keys() & {"defaults"}]
+    others = [*model.declaration.get("predictors", {}), *model.declaration.get("options", {})]
     return ("weights", *responses.OPTIONS.get(_kind(model), ()), *others)
 
 
@@ -43,11 +50,14 @@ def columns(model: Model, frame: pd.DataFrame, request: Request) -> list[str]:
 
 
 def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
-    if "defaults" in request.options:
-        model = model.with_defaults(request.options["defaults"])
+    model = model.choosing(request.options)
     formulas, kind = formulas_of(model, frame.columns, request), _kind(model)
     outcome = formulas[MAIN].response
     assert outcome is not None
+    if outcome.function == "cbind" and kind in ("category", "ordered"):
+        tallies = one_row_a_category(frame, formulas, request)
+        problem = prepare(model, tallies.frame, tallies.request)
+        return replace(problem, cautions=tallies.cautions + problem.cautions)
     chosen = _select(frame, formulas, kind, request.options, with_response=True)
     rows = Evaluator(chosen.distinct, chosen.weight, {})
     response = responses.READERS[kind](outcome, rows, request.options)
@@ -74,7 +84,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         book.described,
         book.improper,
         book.unused(),
-        notes=[response.note] if response.note else [],
+        notes=[note for note in (response.note, _options_note(model, request)) if note],
         cautions=cautions,
         coding=RegressionCoding(
             header=[str(name) for name in frame.columns],
@@ -85,8 +95,6 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         ),
         categories=response.categories,
         parameter_count=None if groups else sum(len(one.labels) for one in priors.outputs),
-        one_mode=bool(model.declaration.get("one_mode", groups)) and not priors.heavy_tailed,
-        light_tails=not groups,
         usual=priors.usual,
         unscaled=priors.unscaled,
     )
@@ -136,7 +144,9 @@ def aliases_of(problem: Problem) -> list[Aliases]:
     """For each predictor, what its design cannot estimate."""
     ordered = _kind(problem.model) == "ordered"
     return [
-        aliases_in(full.design, kept.coefficients, cutpoints=ordered and full.name == MAIN)
+        aliases_in(
+            full.design, kept.coefficients, cutpoints=ordered and full.name in (MAIN, BY_CUTPOINT)
+        )
         for full, kept in zip(predictors_of(problem), coding_of(problem).predictors, strict=True)
     ]
 
@@ -167,6 +177,13 @@ def _kind(model: Model) -> str:
             f"{model.name} has response = {kind!r}. {suggest(kind, responses.READERS)}"
         )
     return str(kind)
+
+
+def _options_note(model: Model, request: Request) -> str | None:
+    """The other formulas and the choices that were asked for, which the title does not show."""
+    declared = [*model.declaration.get("predictors", {}), *model.declaration.get("options", {})]
+    asked = [f'{name}="{request.options[name]}"' for name in declared if name in request.options]
+    return f"With {' and '.join(asked)}." if asked else None
 
 
 def _columns(formulas: Mapping[str, Formula], with_response: bool) -> list[str]:

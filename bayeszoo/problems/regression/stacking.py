@@ -10,7 +10,7 @@ from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.problem import Output
 from bayeszoo.problems.regression.groups import Group
 from bayeszoo.problems.regression.predictors import Predictor
-from bayeszoo.stan.declarations import declared
+from bayeszoo.stan.declarations import declared_type
 from bayeszoo.support.arrays import Array
 
 
@@ -46,9 +46,7 @@ def stacked(
         "width": [group.width for group in groups],
         **{"S": len(owners), "owner": owners},
     }
-    by_predictor = any(
-        one.name == "offsets" and one.base == "matrix" for one in declared(model.source, "data")
-    )
+    by_predictor = declared_type(model.source, "data", "offsets") == "matrix"
     designs = [predictor.design.matrix for predictor in predictors]
     return constants, {
         "X": np.hstack(designs) if designs[1:] else designs[0],

@@ -111,3 +111,12 @@ real priors_in_units_lpdf(vector x, matrix prior, vector tied, real unit) {
   vector[rows(x)] centre = tied .* prior[:, 2];
   return priors_lpdf(centre + (x - centre) ./ scale | prior) - sum(log(scale));
 }
+
+// log_mix(inv_logit(logit_zero), log(y == 0), counted) for every row, where `counted` is the log
+// probability of y when it is not a structural zero.
+vector with_extra_zeros(vector y, vector counted, vector logit_zero) {
+  vector[rows(y)] positive = fmin(y, 1);
+  vector[rows(y)] mixed = inv_logit(-logit_zero) .* exp((1 - positive) .* counted)
+                          + (1 - positive) .* inv_logit(logit_zero);
+  return log(mixed) + positive .* counted;
+}
