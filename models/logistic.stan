@@ -6,7 +6,7 @@ functions {
   // binomial_logit_lpmf(y | trials, eta), for every row at once.
   vector row_log_lik(vector y, vector trials, vector eta) {
     if (min(trials) == 1 && max(trials) == 1) return log(inv_logit((2 * y - 1) .* eta));
-    return lchoose(trials, y) + y .* eta - trials .* log1p_exp(eta);
+    else return lchoose(trials, y) + y .* eta - trials .* log1p_exp(eta);
   }
 }
 data {

@@ -11,15 +11,15 @@ functions {
   // What F is applied to at cutpoint k. Any later columns of eta hold the cs() terms.
   vector gap(matrix eta, vector cutpoints, int k) {
     if (cols(eta) == 1) return cutpoints[k] - eta[:, 1];
-    return cutpoints[k] - eta[:, 1] - eta[:, k + 1];
+    else return cutpoints[k] - eta[:, 1] - eta[:, k + 1];
   }
 
   // With the logit link and no cs(), this is ordered_logistic_lpmf(y | eta, cutpoints).
   vector cumulative_log_lik(array[] int y, matrix eta, vector cutpoints, int link) {
-    vector[size(y)] below = append_row(-1e10, cutpoints)[y] - eta[:, 1];
-    vector[size(y)] above = append_row(cutpoints, 1e10)[y] - eta[:, 1];
+    vector[rows(eta)] below = append_row(-1e10, cutpoints)[y] - eta[:, 1];
+    vector[rows(eta)] above = append_row(cutpoints, 1e10)[y] - eta[:, 1];
     // Where cs() would make two curves cross, the later one stops at the earlier.
-    vector[size(y)] reached = rep_vector(-1e10, size(y));
+    vector[rows(eta)] reached = rep_vector(-1e10, rows(eta));
     for (k in 1:(cols(eta) - 1)) {
       reached = fmax(reached + 1e-9, gap(eta, cutpoints, k));
       below += is_equal(y, k + 1) .* (reached - below);
@@ -29,9 +29,9 @@ functions {
   }
 
   vector adjacent_log_lik(array[] int y, matrix eta, vector cutpoints, int link) {
-    vector[size(y)] score = rep_vector(0, size(y));  // log(P(k + 1) / P(1))
-    vector[size(y)] own = score;
-    vector[size(y)] log_total = score;
+    vector[rows(eta)] score = rep_vector(0, rows(eta));  // log(P(k + 1) / P(1))
+    vector[rows(eta)] own = score;
+    vector[rows(eta)] log_total = score;
     for (k in 1:rows(cutpoints)) {
       score -= log_odds_below(gap(eta, cutpoints, k), link);
       own += is_equal(y, k + 1) .* score;
@@ -41,9 +41,9 @@ functions {
   }
 
   vector sequential_log_lik(array[] int y, matrix eta, vector cutpoints, int link) {
-    vector[size(y)] total = rep_vector(0, size(y));
+    vector[rows(eta)] total = rep_vector(0, rows(eta));
     for (k in 1:rows(cutpoints)) {
-      vector[size(y)] at_risk = fmin(fmax(to_vector(y) - k + 1, 0), 1);
+      vector[rows(eta)] at_risk = fmin(fmax(to_vector(y) - k + 1, 0), 1);
       total += at_risk .* log_side(at_risk .* gap(eta, cutpoints, k), is_equal(y, k), link);
     }
     return total;
@@ -51,8 +51,8 @@ functions {
 
   vector row_log_lik(array[] int y, matrix eta, vector cutpoints, int kind, int link) {
     if (kind == 1) return cumulative_log_lik(y, eta, cutpoints, link);
-    if (kind == 2) return adjacent_log_lik(y, eta, cutpoints, link);
-    return sequential_log_lik(y, eta, cutpoints, link);
+    else if (kind == 2) return adjacent_log_lik(y, eta, cutpoints, link);
+    else return sequential_log_lik(y, eta, cutpoints, link);
   }
 }
 data {

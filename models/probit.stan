@@ -7,8 +7,8 @@ functions {
   vector row_log_lik(vector y, vector trials, vector eta) {
     if (min(trials) == 1 && max(trials) == 1) return log(Phi((2 * y - 1) .* eta));
     // fmin keeps log(0) out of a term whose count is zero.
-    return lchoose(trials, y) + y .* log(Phi(fmin(y, 1) .* eta))
-           + (trials - y) .* log(Phi(-fmin(trials - y, 1) .* eta));
+    else return lchoose(trials, y) + y .* log(Phi(fmin(y, 1) .* eta))
+                + (trials - y) .* log(Phi(-fmin(trials - y, 1) .* eta));
   }
 }
 data {

@@ -144,6 +144,7 @@ def _formula(model: Model, request: Request, header: Any) -> Formula:
     if (
         formula.response is None
         or formula.groups
+        or formula.by_cutpoint
         or formula.smooths
         or len(formula.fixed.expressions) > 1
     ):

@@ -46,7 +46,7 @@ def _decided(
     sequence: Sequence[Statement], values: Mapping[str, int], nothing: str = ""
 ) -> Iterator[Edit]:
     """Edits that leave only the branch taken, wherever a condition is known."""
-    for at, statement in enumerate(sequence):
+    for statement in sequence:
         taken = _truth(statement.head, values) if statement.kind == "if" else None
         if taken is None and statement.kind in ("block", "function"):
             yield from _decided(statement.body, values)
@@ -61,9 +61,6 @@ def _decided(
             yield Edit(statement.tokens[0].start, branch.tokens[0].start, "")
             yield Edit(branch.tokens[-1].end, statement.tokens[-1].end, "")
             yield from _decided([branch], values, nothing)
-            if branch.tokens[0].text == "return":
-                yield from (replacing(later.tokens, "") for later in sequence[at + 1 :])
-                return
 
 
 def _truth(condition: Tokens, values: Mapping[str, int]) -> bool | None:

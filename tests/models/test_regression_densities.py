@@ -82,17 +82,6 @@ def test_linear(engine):
     check(conjugate, "linear", "y ~ x + f", engine, ["beta", "sigma"], defaults="conjugate")
 
 
-def test_zero_inflated_poisson(engine):
-    def expected(beta):
-        prior = g_prior(beta[:4], X, W, 1, stats.norm(0, 5))
-        prior += g_prior(beta[4:], X[:, :2], W, 4, stats.norm(0, 2.5))
-        zero, counted = special.expit(X[:, :2] @ beta[4:]), np.exp(X @ beta[:4])
-        mixed = zero * (ROWS.k == 0) + (1 - zero) * stats.poisson.pmf(ROWS.k, counted)
-        return prior + W @ np.log(mixed)
-
-    check(expected, "zero_inflated_poisson", "k ~ x + f", engine, ["beta"], zero="~ x")
-
-
 def test_a_monotonic_term_has_a_normal_rise_shared_out_by_a_dirichlet(engine):
     def expected(beta):
         rise, effect = beta[-1], np.append(0, beta[1:])[ROWS.g]

@@ -60,7 +60,7 @@ vector correlations(matrix L, array[,] int pair) {
 // What one column of Z adds to each row.
 vector group_term(matrix Z, array[,] int member, vector effect, int s) {
   if (min(Z[:, s]) == 1 && max(Z[:, s]) == 1) return effect[member[:, s]];
-  return Z[:, s] .* effect[member[:, s]];
+  else return Z[:, s] .* effect[member[:, s]];
 }
 
 // What all the group effects add to each row.

@@ -6,22 +6,24 @@ vector log_between(vector below, vector above, int link) {
     vector[rows(below)] low = exp(below);
     vector[rows(below)] high = exp(-above);
     return log((1 - low .* high) ./ ((1 + low) .* (1 + high)));
+  } else if (link == 2) {
+    return log(Phi(fmin(above, -below)) - Phi(fmin(below, -above)));
+  } else {
+    vector[rows(below)] hazard = exp(below);
+    return log(-expm1(hazard - exp(fmin(above, 700)))) - hazard;
   }
-  if (link == 2) return log(Phi(fmin(above, -below)) - Phi(fmin(below, -above)));
-  vector[rows(below)] hazard = exp(below);
-  return log(-expm1(hazard - exp(fmin(above, 700)))) - hazard;
 }
 
 // log F(x) where `under` is one, and log(1 - F(x)) where it is zero.
 vector log_side(vector x, vector under, int link) {
   if (link == 1) return log(inv_logit((2 * under - 1) .* x));
-  if (link == 2) return log(Phi((2 * under - 1) .* x));
-  vector[rows(x)] hazard = exp(x);
-  return under .* log(-expm1(-hazard)) - (1 - under) .* hazard;
+  else if (link == 2) return log(Phi((2 * under - 1) .* x));
+  else return under .* log(-expm1(-exp(x))) - (1 - under) .* exp(x);
 }
 
 // log(F(x) / (1 - F(x))).
 vector log_odds_below(vector x, int link) {
   if (link == 1) return x;
-  return log_side(x, rep_vector(1, rows(x)), link) - log_side(x, rep_vector(0, rows(x)), link);
+  else if (link == 2) return log(Phi(x) ./ Phi(-x));
+  else return log(-expm1(-exp(x))) + exp(x);
 }
