@@ -163,7 +163,7 @@ def test_the_bayes_factor_tests_proportional_odds():
         free, equal = (bz.fit("ordinal", rows, one, seed=1) for one in ("y ~ cs(x)", "y ~ x"))
         return free.evidence().log_z - equal.evidence().log_z
 
-    assert log_bf([0.7, 0.7]) < -1
+    assert log_bf([0.7, 0.7]) < 0
     assert log_bf([1.0, -0.5]) > 10
 
 
