@@ -15,7 +15,7 @@ from bayeszoo.fits.evidence import prior_mass
 from bayeszoo.fits.hypotheses.charts import Quantities
 from bayeszoo.fits.hypotheses.statements import Relation
 from bayeszoo.inference.conjugate import closed_form
-from bayeszoo.inference.mixed.hierarchy import _with_one_group
+from bayeszoo.inference.mixed.hierarchy import with_few_groups
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.problems.coding import RegressionCoding
@@ -152,7 +152,7 @@ def sides_of(fit: "Fit", names: Collection[str]) -> tuple[Side, Side]:
     alone = problem.take(slice(1)).without_data() if problem.rows else problem
     effects = (one.labels for one in problem.outputs if one.variable == "effect")
     if posterior.grouped and set(names).isdisjoint(next(effects)):
-        alone = _with_one_group(alone)
+        alone = with_few_groups(alone)
     engine = prior_of(alone)
     draws, mixed = _prior_draws(alone, engine, fit.seed)
     return posterior, replace(

@@ -81,7 +81,7 @@ class Hierarchy:
         self.normal, seen = _is_normal(problem), problem.observations
         self.unit = float(seen.values.std()) if seen and seen.continuous else 1.0  # of a predictor
         self._weight = None if (problem.rows["weight"] == 1).all() else problem.rows["weight"]
-        self.prior = _with_few_groups(problem).prior()
+        self.prior = with_few_groups(problem).prior()
         self._z = np.concatenate([np.eye(term.width).ravel() for term in self.terms])
         layout = self.prior.layout
         at = np.arange(self.prior.dim)
@@ -222,7 +222,7 @@ def _is_normal(problem: Problem) -> bool:
     return bool(linear and not bounded and not constants["M"])
 
 
-def _with_few_groups(problem: Problem) -> Problem:
+def with_few_groups(problem: Problem) -> Problem:
     """A problem with the same priors, whose cost does not grow with the groups.
 
     Each term has a group for each varying coefficient, so that where z is the identity matrix the
