@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeszoo.fits import prediction, presentation
+from bayeszoo.fits import prediction
+from bayeszoo.fits.checks.replicates import can_replicate
 from bayeszoo.problems.problem import NewRows
 from bayeszoo.problems.shapes import observations_of
 from bayeszoo.support.arrays import Array, Floats
@@ -26,7 +27,7 @@ _SAMPLES = ("chain", "draw")
 
 def for_analysis(fit: "Fit") -> "DataTree":
     """The posterior, the sampler's statistics, the data, the log likelihood and new outcomes."""
-    return _tree(fit, _MOST_POINTWISE, replicated=presentation.can_replicate(fit))
+    return _tree(fit, _MOST_POINTWISE, replicated=can_replicate(fit))
 
 
 def for_saving(fit: "Fit", most_pointwise: int) -> "DataTree":

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
     from bayeszoo.fits.hypotheses.term_table import Terms
+    from bayeszoo.fits.checks.checking import Checks
     from bayeszoo.fits.hypotheses.testing import Hypotheses
 
 
@@ -43,7 +44,7 @@ class Fit(Result):
 
     def __init__(self, problem: Problem, settings: Settings, posterior: Posterior) -> None:
         self.problem, self.settings, self.posterior = problem, settings, posterior
-        # The user's DataFrame, for `compare` to check the order of rows. It is never saved.
+        # The user's data, with the columns that the formula does not use. They are never saved.
         self.given: pd.DataFrame | None = None
         self._evidence: dict[tuple[Any, ...], Evidence] = {}
         self._scores: dict[bool, scoring.Scores] = {}
@@ -168,6 +169,24 @@ class Fit(Result):
         """
         precision = {"target_error": target_error, "assume_normalised": assume_normalised}
         return evidence.side_by_side(self, precision)
+
+    def check(self, by: Any = None) -> "Checks":
+        """Look for misfit, by setting statistics of the data beside those of simulated data.
+
+        Parameters
+        ----------
+        by
+            A column, or several, in whose groups to check too. The formula need not use it.
+
+        Returns
+        -------
+        Checks
+            A DataFrame with a row for each statistic: `observed`, `expected`, `low`, `high` and
+            `flagged`. Its `advice` says what to try next.
+        """
+        from bayeszoo.fits.checks.checking import check
+
+        return check(self, by)
 
     def loo(
         self, refit: bool = False, *, workers: int | None = None, executor: Any = None

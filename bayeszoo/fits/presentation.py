@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from bayeszoo.display import Section
 from bayeszoo.errors import BayesZooError
+from bayeszoo.fits.checks.replicates import can_replicate
 from bayeszoo.problems.coding import MatchCoding, RegressionCoding
 
 if TYPE_CHECKING:
@@ -47,14 +46,6 @@ def report_sections(fit: "Fit") -> list[Section]:
     if not fit.problem.constants.get("prior_only") or not fit.problem.rows:
         sections.append(_scores(fit))
     return sections
-
-
-def can_replicate(fit: "Fit") -> bool:
-    """A bare program needs a y_rep that matches the y in its data."""
-    if fit.problem.rows:
-        return "y" in fit.problem.rows and "y_rep" in fit.problem.model.source
-    simulated, observed = fit.posterior.values.get("y_rep"), fit.problem.constants.get("y")
-    return simulated is not None and observed is not None and simulated[0].size == np.size(observed)
 
 
 def _ratios(fit: "Fit") -> list[Section]:

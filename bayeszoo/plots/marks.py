@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from bayeszoo.numerics.weights import some_observations as some_observations
 from bayeszoo.plots.canvas import BLUE, GREY, distinct, panels
 from bayeszoo.support.arrays import Array, Floats
 
@@ -75,13 +76,6 @@ def density(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
 def spaced(count: int, most: int) -> Array:
     """Up to `most` positions, spread evenly over `count`."""
     return np.linspace(0, count - 1, min(count, most)).astype(int)
-
-
-def some_observations(weight: Array, most: int) -> Array:
-    """The row of each observation, or of a random `most` of them, under frequency weights."""
-    ends = np.cumsum(weight).astype(np.int64)
-    chosen = np.random.default_rng(0).choice(ends[-1], min(ends[-1], most), replace=False)
-    return np.searchsorted(ends, np.sort(chosen), side="right")
 
 
 def equal_bins(values: Floats, weight: Floats, most: int | None = None) -> Array:

@@ -1,0 +1,1 @@
+"""Predictive checks: the data beside data sets that the fit simulates."""
