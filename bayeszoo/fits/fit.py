@@ -34,8 +34,8 @@ from bayeszoo.support.executors import require_placement
 if TYPE_CHECKING:
     from xarray import DataTree
 
-    from bayeszoo.fits.hypotheses.term_table import Terms
     from bayeszoo.fits.checks.checking import Checks
+    from bayeszoo.fits.hypotheses.term_table import Terms
     from bayeszoo.fits.hypotheses.testing import Hypotheses
 
 

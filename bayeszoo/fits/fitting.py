@@ -70,7 +70,10 @@ def fit(
     """
     settings = Settings(choose_seed(seed), chains, draws, method)
     asked = dict(priors=priors, trials=trials, weights=weights, engine=engine, **options)
-    result = fit_problem(prepare(model, data, formula, **asked), settings)
+    found = load_model(model)
+    if found.declaration and isinstance(formula, str | None):
+        data = load_data(data)
+    result = fit_problem(prepare(found, data, formula, **asked), settings)
     if isinstance(data, pd.DataFrame):
         result.given = data.copy(deep=False)
     return result

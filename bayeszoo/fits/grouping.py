@@ -80,12 +80,7 @@ def _aligned(fit: "Fit", labels: Any, count: int) -> pd.Series:
     used, seen = fit.problem.frame, fit.problem.observations
     # A Series is matched by its index, as in pandas, since it may have been sorted since the fit.
     indexed = isinstance(labels, pd.Series) and labels.index.is_unique
-    if (
-        indexed
-        and used is not None
-        and used.index.is_unique
-        and used.index.isin(column.index).all()
-    ):
+    if indexed and used is not None and used.index.isin(column.index).all():
         return column.loc[used.index]
     if seen is not None and len(column) == seen.given != count:
         return column.iloc[seen.kept]

@@ -34,7 +34,7 @@ def simultaneous_bands(statistics: Sequence[Statistic]) -> tuple[Floats, Floats,
     values = np.array([one.values for one in statistics])
     centre = values[:, 1:].mean(axis=1)
     gaps = values - centre[:, None]
-    least = np.maximum([one.step for one in statistics], 1e-9 * (1 + np.abs(centre)))[:, None]
+    least = np.maximum([one.step for one in statistics], 1e-9 * np.abs(centre) + 1e-100)[:, None]
     low_matters = np.array([not one.one_sided for one in statistics])[:, None]
     scales, scores = [], np.zeros_like(gaps)
     for side in np.maximum(-gaps, 0) * low_matters, np.maximum(gaps, 0):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
 
 MOST_GROUPS = 2000
-_MOST_PRINTED = 25
+_MOST_PRINTED = 16
 _EVERYONE = "(all)"
 
 
@@ -93,7 +93,7 @@ def check(fit: "Fit", by: Any) -> Checks:
     columns = {"observed": observed, "expected": expected, "low": low, "high": high}
     checks = Checks(columns | {"flagged": flagged}, _index(statistics, list(groups)))
     order = np.argsort(-distance, kind="stable")
-    flags = [Flag(statistics[at], observed[at] > expected[at]) for at in order if flagged[at]]
+    flags = [Flag(statistics[at], bool(observed[at] > expected[at])) for at in order if flagged[at]]
     checks.advice = advise(fit.problem, kind_of(found), flags)
     checks.notes = _notes(fit, found)
     checks._worst_first = list(checks.index[order])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, islice, product
+from itertools import combinations, islice, pairwise, product
 
 import numpy as np
 import pandas as pd
@@ -47,8 +47,10 @@ class Residuals:
 
     @classmethod
     def of(cls, suffix: str, outcomes: Array, mean: Floats, variance: Floats) -> "Residuals":
-        values = outcomes - np.vstack([mean.mean(axis=0), mean])
-        return cls(suffix, outcomes[0], mean, values, np.maximum(variance.mean(axis=0), _TINY))
+        values, variance = outcomes - np.vstack([mean.mean(axis=0), mean]), variance.mean(axis=0)
+        return cls(
+            suffix, outcomes[0], mean, values, np.maximum(variance, _TINY * variance.max() or 1)
+        )
 
 
 def predictors_of(found: Replicates) -> Predictors:
@@ -87,7 +89,10 @@ def residuals_of(found: Replicates) -> list[Residuals]:
             for at, name in enumerate(found.problem.categories)
             for chance in [mean[..., at]]
         ]
-    return [Residuals.of("", outcomes, *expected_and_variance(found))]
+    mean, variance = expected_and_variance(found)
+    if kind == "real":
+        variance = variance * np.var(found.simulated - mean)
+    return [Residuals.of("", outcomes, mean, variance)]
 
 
 def structure_statistics(found: Replicates, residuals: list[Residuals]) -> Iterator[Statistic]:
@@ -127,7 +132,7 @@ def between(
     """The mean square of each cell's standardised total of residuals, or of x times residuals."""
     totals = _totals(cells, x)
     squares = [
-        (totals @ one.values.T) ** 2 / (totals.power(2) @ one.variance + _TINY)[:, None]
+        (totals @ one.values.T) ** 2 / (totals.power(2) @ one.variance + 1e-300)[:, None]
         for one in residuals
     ]
     values = np.mean(squares, axis=(0, 1))
@@ -176,7 +181,7 @@ def _calibration(found: Replicates, one: Residuals) -> Iterator[Statistic]:
         for x in (trials, one.observed, one.mean, one.values[1:])
     )
     shown, kind = [number(edge) for edge in edges], kind_of(found)
-    spans = [f"{low} to {high}" for low, high in zip(shown, shown[1:], strict=False)]
+    spans = [f"{low} to {high}" for low, high in pairwise(shown)]
     limits = {"real": (-math.inf, math.inf), "binary": (0, 1)}.get(kind, (0, math.inf))
     for at, span in enumerate([f"below {shown[0]}", *spans, f"above {shown[-1]}"]):
         if (size := sizes[:, at].mean()) > 0:
