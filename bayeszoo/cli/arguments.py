@@ -28,6 +28,9 @@ def _model_options(command: Parser) -> None:
     group.add_argument("--success", metavar="LEVEL", help="the outcome to model")
     group.add_argument("--levels", metavar="A,B,C", help="the outcome's categories, lowest first")
     group.add_argument("--baseline", metavar="LEVEL", help="the multinomial baseline")
+    group.add_argument("--zero", metavar="FORMULA", help='for the zeros of counts, such as "~ x"')
+    group.add_argument("--link", help="ordinal: logit, probit or cloglog")
+    group.add_argument("--kind", help="ordinal: cumulative, adjacent or sequential")
     group.add_argument("--home", action="store_true", default=None, help="fit a home advantage")
     zero = "a cell that cannot occur; repeat for more"
     group.add_argument("--structural-zero", action="append", metavar="A=X,B=Y", help=zero)

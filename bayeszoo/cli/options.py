@@ -48,12 +48,14 @@ def source(arguments: Namespace, name: str | None) -> Any:
 
 def model_options(arguments: Namespace) -> dict[str, Any]:
     options = picked(arguments, "trials", "weights", "success", "baseline", "home", "engine")
+    options |= picked(arguments, "zero", "link", "kind")
     options["levels"] = listed(arguments.levels)
     if arguments.structural_zero:
         example = "--structural-zero sex=male,pregnant=yes"
         options["structural_zeros"] = [pairs(listed(c), example) for c in arguments.structural_zero]
     for name, value in pairs(arguments.option, "--option ties=true").items():
-        if name in vars(arguments) or name in ("model", "data", "priors", "executor", "formulas"):
+        taken = options[name] is not None if name in options else name in vars(arguments)
+        if taken or name in ("model", "data", "priors", "executor", "formulas"):
             raise BayesZooError(f"{name} is not set with --option. See --help.")
         options[name] = {"true": True, "false": False}.get(value.lower(), value)
     return {name: value for name, value in options.items() if value is not None}
