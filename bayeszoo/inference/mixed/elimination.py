@@ -17,6 +17,7 @@ from bayeszoo.inference.mixed.student import student_log_density
 from bayeszoo.inference.mixed.terms import Block, times
 from bayeszoo.support.arrays import Floats
 
+_MOST_CANCELLED = 1e14
 _MOST_DENSE_PRODUCTS, _MOST_PRODUCTS = 500_000, 20_000_000
 
 
@@ -106,6 +107,9 @@ class Conditional:
         self.log_integral = covariances.precision * (constant + fitted / 2) + self.log_volume
         self.log_integral += covariances.log_volume + size * LOG_TWO_PI / 2
         self.log_integral -= system.quadratic.count * (LOG_TWO_PI / 2 + log_unit)
+        # At absurd scales, rounding could pass for a high density.
+        sound = np.isfinite(self.log_integral) & (-constant * covariances.precision < _MOST_CANCELLED)
+        self.log_integral[~sound] = -np.inf
 
     def log_weight(self, standard: Floats, latent: Floats, log_lik: Floats) -> Floats:
         """The log posterior of standard values. A normal outcome's tree is integrated out."""
