@@ -3,7 +3,7 @@
 from typing import Any
 
 import bayeszoo
-from bayeszoo.cli import flags, table_arguments
+from bayeszoo.cli import effect_options, flags, table_arguments
 from bayeszoo.cli.flags import Parser
 
 _EXAMPLE = 'example: bayeszoo compare logistic birthwt "low ~ lwt" "low ~ lwt + smoke"'
@@ -57,8 +57,6 @@ def _questions(command: Parser) -> None:
     group.add_argument("--refit", action="store_true", help="LOO, refitting for high Pareto k")
     group.add_argument("--ratios", action="store_true", help="odds or rate ratios")
     group.add_argument("--ml", action="store_true", help="maximum-likelihood estimates")
-    group.add_argument("--effects", action="store_true", help="average marginal effects")
-    group.add_argument("--contrasts", metavar="FACTOR", help="differences between its levels")
     group.add_argument("--hypothesis", action="append", metavar="TEXT", help='such as "x > 0"')
     test = 'a Bayes factor, as for "x = 0"; repeat to compare'
     group.add_argument("--test", action="append", metavar="TEXT", help=test)
@@ -66,6 +64,7 @@ def _questions(command: Parser) -> None:
     group.add_argument("--ranking", action="store_true", help="a Bradley-Terry league table")
     group.add_argument("--proportional-odds", action="store_true", help="check that assumption")
     flags.sensitivity(command)
+    effect_options.add(command)
 
 
 def _search(command: Parser) -> None:
@@ -118,7 +117,7 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
         flags.one("data", nargs="?", help="new rows (default: the fitted ones)"),
         flags.one("--kind", default="mean", help="mean or observation"),
         flags.one("--level", type=float, default=0.95),
-        *(flags.reading, flags.table_out),
+        *(effect_options.groups, flags.reading, flags.table_out),
     ),
     "search": (
         "weigh every submodel of a formula",

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import bayeszoo as bz
-from bayeszoo.cli import flags, options
+from bayeszoo.cli import effect_options, flags, options
 from bayeszoo.cli.arguments import FITTING
 from bayeszoo.cli.output import Answer
 from bayeszoo.errors import BayesZooError, EvidenceError, listing, require_choice
-from bayeszoo.problems.shapes import frame_of
-from bayeszoo.reading.columns import find_column
 from bayeszoo.support.validation import choose_seed
 
 if TYPE_CHECKING:
@@ -45,6 +43,7 @@ def datasets(arguments: Namespace) -> Any:
 
 
 def fit(arguments: Namespace) -> Answer:
+    effect_options.require_used(arguments)
     data = options.source(arguments, arguments.data)
     from bayeszoo.fits import fitting
     from bayeszoo.inference.sampling.settings import Settings
@@ -62,6 +61,7 @@ def fit(arguments: Namespace) -> Answer:
 
 
 def show(arguments: Namespace) -> Answer:
+    effect_options.require_used(arguments)
     return _with_questions(bz.load_fit(arguments.fit), arguments)
 
 
@@ -86,8 +86,7 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "evidence": lambda: _evidence(fitted, arguments),
         "loo": lambda: fitted.loo(arguments.refit),
         "criteria": fitted.criteria,
-        "effects": fitted.marginal_effects,
-        "contrasts": lambda: fitted.contrasts(arguments.contrasts),
+        **effect_options.questions(fitted, arguments),
         "hypothesis": lambda: {text: fitted.probability(text) for text in arguments.hypothesis},
         "test": test,
         "test_terms": test_terms,
@@ -147,15 +146,10 @@ def _is_formula(item: str) -> bool:
 
 
 def predict(arguments: Namespace) -> pd.DataFrame:
-    """The predictions, with the predictors that they are for."""
+    """The predictions, after the predictors that they are for."""
     fitted, source = bz.load_fit(arguments.fit), options.source(arguments, arguments.data)
-    if fitted.problem.bare:
-        return fitted.predict(source, kind=arguments.kind, level=arguments.level)
-    new = None if source is None else bz.load_data(source)
-    table = fitted.predict(new, kind=arguments.kind, level=arguments.level)
-    rows = frame_of(fitted.problem) if new is None else new
-    names = [name for name in fitted.problem.coding.columns if name not in table]
-    return pd.concat([*(find_column(rows, name) for name in names), table], axis=1)
+    table = fitted.predict(source, **options.picked(arguments, "kind", "level", "groups"))
+    return table[sorted(table.columns, key=lambda name: name not in fitted.problem.coding.columns)]
 
 
 def search(arguments: Namespace) -> Any:

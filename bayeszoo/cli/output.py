@@ -11,7 +11,7 @@ from bayeszoo.display import Result, Section, jsonable, section_text
 _MOST_PRINTED = 60
 _HEADINGS = {
     "loo": "Leave-one-out accuracy",
-    "effects": "Average marginal effects",
+    "nnt": "Number needed to treat",
     "hypothesis": "Posterior probability",
     "sensitivity": "Sensitivity to the prior",
     "test_sensitivity": "Sensitivity of the hypotheses to the prior",

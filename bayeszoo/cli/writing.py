@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 import bayeszoo as bz
+from bayeszoo.cli.effect_options import DERIVED, REFINEMENTS, TABLES
 from bayeszoo.cli.output import Answer, extra_sections
 from bayeszoo.display import Result
 from bayeszoo.errors import BayesZooError, listing, require_choice
@@ -14,11 +15,11 @@ from bayeszoo.support.atomic import writable
 
 _LONGEST_NAME = 255  # anything longer is a formula, and too long to look up as a file
 # Options that restate the estimates. Their tables take the place of the summary.
-_RESTATING = ("ratios", "ml", "effects", "contrasts", "ranking")
+_RESTATING = ("ratios", "ml", *TABLES, *DERIVED, "ranking")
 # The plot that each option asks for.
 _PLOTS = {
     "ratios": "forest",
-    **dict.fromkeys(("effects", "contrasts", "plot_x", "plot_by"), "effect"),
+    **dict.fromkeys(("plot_x", "plot_by"), "effect"),
     "ranking": "ranking",
     "sensitivity": "sensitivity",
 }
@@ -44,7 +45,10 @@ def write_files(result: Any, arguments: Namespace) -> None:
     for kind, path in _named(given.get("table")):
         bz.export_table(_chosen_table(answer, kind), path)
     for kind, path, options in _plots(given):
-        answer.main.plot(kind, path=path, **options)
+        if kind in answer.extras.keys() & {*TABLES, "differences"}:
+            answer.extras[kind].plot(path=path)
+        else:
+            answer.main.plot(kind, path=path, **options)
     if given.get("report"):
         from bayeszoo.reports import write_page
         from bayeszoo.reports.contents import contents
@@ -72,7 +76,11 @@ def _named(items: list[str] | None) -> list[tuple[str | None, str]]:
 
 def _plots(given: dict[str, Any]) -> list[tuple[str | None, str, dict[str, Any]]]:
     """Each plot's kind, path and options."""
-    wanted = list(dict.fromkeys(kind for option, kind in _PLOTS.items() if given.get(option)))
+    # A curve of predictions cannot show what these options ask for, so their table is drawn.
+    refined = any(map(given.get, ("means", *REFINEMENTS)))
+    tables = ["differences"] if given.get("differences") else TABLES
+    kinds = _PLOTS | {name: name if refined else "effect" for name in tables}
+    wanted = list(dict.fromkeys(kind for option, kind in kinds.items() if given.get(option)))
     options: dict[str, dict[str, Any]] = {
         **{kind: {"ratios": True} for kind in ("forest", "posterior") if given.get("ratios")},
         "effect": {"x": given.get("plot_x") or given.get("contrasts"), "by": given.get("plot_by")},

@@ -16,6 +16,7 @@ from bayeszoo.fits import (
     arviz_tree,
     evidence,
     narration,
+    odds_ratios,
     prediction,
     presentation,
     scoring,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
     from bayeszoo.fits.checks.checking import Checks
+    from bayeszoo.fits.effects.result import Effects
     from bayeszoo.fits.hypotheses.term_table import Terms
     from bayeszoo.fits.hypotheses.testing import Hypotheses
 
@@ -98,7 +100,8 @@ class Fit(Result):
         interval
             "equal" tails, or "hdi" for the highest density.
         ratios
-            Give exp of the coefficients instead: odds ratios or rate ratios.
+            Give exp of the coefficients instead: odds ratios or rate ratios. A log-linear model
+            gives the conditional odds ratios of its factors.
         details
             False leaves out the group effects and other long vectors.
 
@@ -107,7 +110,7 @@ class Fit(Result):
         pandas.DataFrame
             A row for each parameter, unrounded.
         """
-        matrix, labels = self._ratios() if ratios else self.matrix(details)
+        matrix, labels = odds_ratios.ratio_draws(self) if ratios else self.matrix(details)
         exact = closed_form(self.problem) if self.route == "exact" and not ratios else None
         table = summaries.describe(
             matrix, labels, level, interval, exact.marginals if exact else None
@@ -265,7 +268,14 @@ class Fit(Result):
         """
         return prediction.log_likelihood(self, new)
 
-    def predict(self, new: Any = None, *, kind: str = "mean", level: float = 0.95) -> pd.DataFrame:
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        kind: str = "mean",
+        level: float = 0.95,
+        groups: str | None = None,
+    ) -> pd.DataFrame:
         """A prediction for each row, with an interval.
 
         Parameters
@@ -276,23 +286,29 @@ class Fit(Result):
             The expected outcome ("mean"), or a new "observation" with its noise.
         level
             The probability within the interval.
+        groups
+            In a mixed model: each row's own ("fitted"), one with effects of zero ("typical"), the
+            "average" over the population, or a "new" one. By default "fitted", or "average" if the
+            rows lack the group's column.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each row. Models of categories give each category's probability.
+            A row for each row: the prediction, the `groups` that it is for, then the predictors.
+            Models of categories give each category's probability.
         """
-        return prediction.predict(self.problem, self.posterior.points, new, kind, level, self.seed)
+        points = self.posterior.points
+        return prediction.predict(self.problem, points, new, kind, level, self.seed, groups)
 
-    def predict_draws(self, new: Any = None, *, kind: str = "mean") -> Floats:
+    def predict_draws(
+        self, new: Any = None, *, kind: str = "mean", groups: str | None = None
+    ) -> Floats:
         """The draws behind `predict`.
 
         Parameters
         ----------
-        new
-            A DataFrame, a dict or a file of rows. By default, the fitted rows.
-        kind
-            The expected outcome ("mean"), or a new "observation" with its noise.
+        new, kind, groups
+            As in `predict`.
 
         Returns
         -------
@@ -300,7 +316,8 @@ class Fit(Result):
             Shaped (draws, rows), with a last axis for probabilities of categories. Observed
             categories are numbered from 1.
         """
-        return prediction.predict_draws(self.problem, self.posterior.points, new, kind, self.seed)
+        points = self.posterior.points
+        return prediction.predict_draws(self.problem, points, new, kind, self.seed, groups)
 
     def as_priors(self) -> dict[str, str]:
         """A conjugate posterior in the spelling of `priors`, for the next fit."""
@@ -363,43 +380,99 @@ class Fit(Result):
 
         return test_terms(self)
 
-    def contrasts(self, factor: str, *, level: float = 0.95) -> pd.DataFrame:
-        """The average difference in the expected outcome between each pair of a factor's levels.
+    def means(
+        self,
+        *factors: str,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        groups: str | None = None,
+        level: float = 0.95,
+    ) -> "Effects":
+        """The average prediction when every fitted row is given each level of the factors.
+
+        Parameters
+        ----------
+        factors
+            The columns' names. With none, the rows are averaged as they are.
+        by, at, groups, level
+            As in `contrasts`.
+
+        Returns
+        -------
+        Effects
+            A DataFrame indexed by level.
+        """
+        from bayeszoo.fits.effects.asking import means
+
+        return means(self, factors, by, at, groups, level)
+
+    def contrasts(
+        self,
+        factor: str,
+        *,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        scale: str = "difference",
+        groups: str | None = None,
+        level: float = 0.95,
+    ) -> "Effects":
+        """The change in the average prediction between each pair of a factor's levels.
 
         Parameters
         ----------
         factor
             The column's name.
+        by
+            Columns whose values split the rows, each adding a level to the index.
+        at
+            Values to give every row, as {"age": 30}. A list adds a level to the index; for the
+            factor itself, it chooses the values to compare.
+        scale
+            The "difference", "ratio" or "odds_ratio" of the averaged predictions, or the difference
+            in the linear predictor ("link").
+        groups
+            In a mixed model: each row's own ("fitted"), one with effects of zero ("typical"), the
+            "average" over the population, or a "new" one. By default "fitted".
         level
             The probability within the interval.
 
         Returns
         -------
-        pandas.DataFrame
-            A row for each pair.
+        Effects
+            A DataFrame with a row for each pair, which also has `draws`, `probability`,
+            `differences`, `number_needed_to_treat` and `plot`.
         """
-        from bayeszoo.fits.effects import contrasts
+        from bayeszoo.fits.effects.asking import contrasts
 
-        return contrasts(self, factor, level)
+        return contrasts(self, factor, by, at, scale, groups, level)
 
-    def marginal_effects(self, *predictors: str, level: float = 0.95) -> pd.DataFrame:
+    def marginal_effects(
+        self,
+        *predictors: str,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        scale: str = "difference",
+        groups: str | None = None,
+        level: float = 0.95,
+    ) -> "Effects":
         """Each predictor's effect on the expected outcome, averaged over the fitted rows.
 
         Parameters
         ----------
         predictors
             The columns to report; all by default.
-        level
-            The probability within the interval.
+        by, at, scale, groups, level
+            As in `contrasts`. A measurement's ratio is for one unit more.
 
         Returns
         -------
-        pandas.DataFrame
-            A slope for each measurement, and a change from the first level for each factor.
+        Effects
+            A DataFrame with a slope for each measurement, and a change from the first level for
+            each factor. A measurement with no slope, as in I(x > 0), has a discrete change.
         """
-        from bayeszoo.fits.effects import marginal_effects
+        from bayeszoo.fits.effects.asking import marginal_effects
 
-        return marginal_effects(self, predictors, level)
+        return marginal_effects(self, predictors, by, at, scale, groups, level)
 
     def sensitivity(
         self,
@@ -492,9 +565,3 @@ class Fit(Result):
             self.posterior.values[one.variable].reshape(-1, len(one.labels)) for one in outputs
         ]
         return np.hstack(values), [label for one in outputs for label in one.labels]
-
-    def _ratios(self) -> tuple[Floats, list[str]]:
-        labels = next((one.labels for one in self.problem.outputs if one.variable == "beta"), None)
-        if labels is None or "ratio" not in self.problem.model.declaration:
-            raise BayesZooError("Only coefficients on a logit or log scale can be given as ratios.")
-        return np.exp(self.posterior.values["beta"]), labels

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from bayeszoo.display import Section, number
+from bayeszoo.fits.odds_ratios import coding_sentences, is_table, ratio_name
 from bayeszoo.inference.sampling.routes import ROUTES
 from bayeszoo.problems.problem import Problem
 
@@ -67,9 +68,26 @@ def sections(fit: "Fit") -> list[Section]:
     parts = [Section(title(fit.problem), text=data_sentences(fit.problem))]
     if priors:
         parts.append(Section("Priors", text=priors))
-    parts.append(Section("Posterior", table.head(_MOST_PRINTED), more))
+    parts.append(
+        Section("Posterior", table.head(_MOST_PRINTED), more + coding_sentences(fit.problem))
+    )
+    if is_table(fit.problem):
+        parts += ratio_sections(fit)
     parts.append(Section("Sampling", text=[sampling_sentence(fit), *_checks(fit)]))
     return parts
+
+
+def ratio_sections(fit: "Fit") -> list[Section]:
+    """The odds or rate ratios, where the model has any."""
+    if not (ratio := ratio_name(fit.problem)):
+        return []
+    table = fit.summary(ratios=True).iloc[:, 2:5]
+    table = table[~table.index.str.endswith("Intercept")]
+    hidden = len(table) - _MOST_PRINTED
+    text = [f"summary(ratios=True) has {hidden:,} more rows."] if hidden > 0 else []
+    if is_table(fit.problem):
+        text.append("Each is against the first level of both factors, with the others held fixed.")
+    return [Section(f"{ratio.capitalize()}s", table.head(_MOST_PRINTED), text)]
 
 
 def paragraph(fit: "Fit") -> str:
@@ -78,7 +96,8 @@ def paragraph(fit: "Fit") -> str:
     if fit.priors:
         priors = "; ".join(f"{name}: {text}" for name, text in fit.priors.items())
         sentences.append(f"The priors were {priors.replace(' (default)', '')}.")
-    sentences += [f"We took {sampling_sentence(fit)}", *_checks(fit), _estimates_sentence(fit)]
+    sentences += [f"We took {sampling_sentence(fit)}", *_checks(fit)]
+    sentences += [*coding_sentences(fit.problem), _estimates_sentence(fit)]
     return " ".join(sentences)
 
 
@@ -89,7 +108,7 @@ def _checks(fit: "Fit") -> list[str]:
 def _estimates_sentence(fit: "Fit") -> str:
     """A regression with slopes leaves out its intercepts, and gives ratios where it has them."""
     has_slopes = fit.problem.coding.has_slopes
-    ratio = fit.problem.model.declaration.get("ratio") if has_slopes else None
+    ratio = ratio_name(fit.problem)
     table = fit.summary(ratios=bool(ratio), details=False)
     if has_slopes:
         table = table[[not name.endswith("Intercept") for name in table.index]]

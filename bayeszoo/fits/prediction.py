@@ -1,12 +1,15 @@
 """Predictions, by replaying the fit's draws through its program on other rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from bayeszoo.engines import bind
+from bayeszoo.engines.cmdstan_sources import has_random_data
 from bayeszoo.errors import (
     BayesZooError,
     DataError,
@@ -15,29 +18,43 @@ from bayeszoo.errors import (
     require_choice,
     warn,
 )
+from bayeszoo.fits.expectation import Expectation
+from bayeszoo.fits.group_choices import GroupChoice, choose_groups, only_groups
+from bayeszoo.fits.linear_maps import LinearMap
 from bayeszoo.fits.scoring import chunks, log_lik_at, program_log_lik
 from bayeszoo.fits.summaries import describe
+from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import NewRows, Problem
 from bayeszoo.problems.shapes import frame_of, inputs_for, observations_of
 from bayeszoo.problems.stan_data import check_data
 from bayeszoo.reading.cells import loose
+from bayeszoo.reading.columns import find_column
 from bayeszoo.reading.datasets import load_data
-from bayeszoo.support.arrays import Floats
+from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.progress import track
+from bayeszoo.support.validation import interval_points
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
 
 KINDS = {"mean": "y_mean", "observation": "y_rep"}
 MOST_VALUES = 250_000_000
+_MOST_UNTHINNED = 20_000_000  # means that are summarised from every draw
+_FEW_VALUES = 2_000_000  # below this, binding Stan to the rows is as quick as anything
+_THINNING_ERROR = 0.08  # of an interval's end, as a share of the posterior sd
 
 
 def new_rows(
-    problem: Problem, new: Any, scored: bool = False, counted: bool = False
+    problem: Problem,
+    new: Any,
+    scored: bool = False,
+    counted: bool = False,
+    expected: Sequence[str] = (),
 ) -> tuple[NewRows, pd.Index]:
     """`new` coded as the fitted rows were, or else the fitted rows; and an index for the results.
 
-    `scored` rows need their outcome, and `counted` ones their number of trials.
+    `scored` rows need their outcome, and `counted` ones their number of trials. Cautions that
+    hold any of the `expected` words are not raised.
     """
     if new is None:
         return NewRows(problem), frame_of(problem).index
@@ -49,14 +66,25 @@ def new_rows(
     if absent := [name for name in needed if loose(name) not in present]:
         raise DataError(f"The new rows lack {listing(absent)}. They need {listing(needed, 30)}.")
     rows = inputs_for(problem.model).encode(problem, frame, scored)
-    for caution in rows.problem.cautions:
-        warn(caution)
+    seen, cautions = observations_of(rows.problem), list(rows.problem.cautions)
+    index = frame.index[seen.kept]
     if rows.estimable is not None and not rows.estimable.all():
-        warn(
-            "Some rows are not estimable, and are left blank: the fitted data never vary the "
-            "predictors in that way, as in an empty cell."
+        blank = index[~rows.estimable[seen.row_of]]
+        cautions.append(
+            f"These rows are not estimable, and are left blank: {listing(blank, 8)}. The fitted "
+            "data never vary the predictors in that way, as in an empty cell."
         )
-    return rows, frame.index[observations_of(rows.problem).kept]
+    for caution in cautions:
+        if not any(words in caution for words in expected):
+            warn(caution)
+    return rows, index
+
+
+def enough_draws(points: Floats, level: float) -> Floats:
+    """Evenly spaced draws, whose interval ends are within a tenth of an sd of those of them all."""
+    tail = interval_points(level)[0]
+    variance = tail * (1 - tail) * 2 * np.pi * np.exp(ndtri(tail) ** 2)
+    return points[:: int(1 + len(points) * _THINNING_ERROR**2 / variance)]
 
 
 def replay(rows: NewRows, points: Floats, kind: str, seed: int) -> Iterator[Floats]:
@@ -64,14 +92,13 @@ def replay(rows: NewRows, points: Floats, kind: str, seed: int) -> Iterator[Floa
     require_choice("kind", kind, KINDS)
     rng = np.random.default_rng([seed, 2])
     points = rows.extend(points, rng)
-    done = 0
-    for part in track(list(chunks(rows.problem, len(points))), "Predicting"):
+
+    def generated(part: Problem) -> Floats:
         engine = part.bind(prior_only=True, predictive=True, simulate=kind == "observation")
-        draws = _require(part, engine.generate(points, int(rng.integers(2**31))), KINDS[kind])
-        if rows.estimable is not None:
-            draws[:, ~rows.estimable[done : done + part.size]] = np.nan
-        done += part.size
-        yield draws
+        return _require(part, engine.generate(points, int(rng.integers(2**31))), KINDS[kind])
+
+    parts = track(list(chunks(rows.problem, len(points))), "Predicting")
+    return _blanked(rows, map(generated, parts))
 
 
 def _require(problem: Problem, values: dict[str, Floats], name: str) -> Floats:
@@ -83,19 +110,80 @@ def _require(problem: Problem, values: dict[str, Floats], name: str) -> Floats:
     return values[name]
 
 
-def predict_draws(problem: Problem, points: Floats, new: Any, kind: str, seed: int) -> Floats:
+@dataclass(frozen=True)
+class _Request:
+    """Rows to predict, and the groups to predict them for."""
+
+    rows: NewRows
+    frame: pd.DataFrame  # as given
+    kept: Array  # the positions in it of the rows that can be predicted
+    groups: GroupChoice
+
+    @classmethod
+    def of(cls, problem: Problem, new: Any, kind: str, groups: str | None) -> "_Request":
+        require_choice("kind", kind, KINDS)
+        if new is None:
+            frame, choice = frame_of(problem), choose_groups(problem, groups)
+            return cls(NewRows(problem), frame, np.arange(len(frame)), choice)
+        frame = load_data(new)
+        present, names = set(map(loose, frame.columns)), only_groups(problem)
+        absent = [name for name in names if loose(name) not in present]
+        choice = choose_groups(problem, groups, absent)
+        # A group's name is not read where it makes no difference, so it may be blank or unknown.
+        unread = names if groups in ("typical", "average") else absent
+        given = [find_column(frame, name).name for name in unread if name not in absent]
+        filled = frame.drop(columns=given)
+        for name in unread:
+            filled[name] = frame_of(problem)[name].iloc[0]
+        unseen = [f"population: {name} " for name, x in choice.by_name.items() if x != "fitted"]
+        rows, _ = new_rows(problem, filled, counted=kind == "observation", expected=unseen)
+        return cls(rows, frame, observations_of(rows.problem).kept, choice)
+
+    def draws(self, rows: NewRows, points: Floats, kind: str, seed: int) -> Iterator[Floats]:
+        """As `replay`, for these groups."""
+        problem, rng = rows.problem, np.random.default_rng([seed, 2])
+        groups = self.groups.simulated() if kind == "observation" else self.groups
+        points = groups.applied(problem, rows.extend(points, rng), rng)
+        averaged = "average" in groups.by_name.values()
+        many = problem.size * len(points) > _FEW_VALUES
+        if kind == "mean" and isinstance(problem.coding, RegressionCoding) and (averaged or many):
+            expectation = Expectation(problem, points, groups)
+            if expectation.prepare():
+                return _blanked(rows, _means(problem, expectation))
+        return replay(replace(rows, fresh=[]), points, kind, seed)
+
+
+def _means(problem: Problem, expectation: Expectation) -> Iterator[Floats]:
+    rows = LinearMap.of(problem.constants, problem.rows)
+    for part in expectation.of_rows(rows, np.arange(expectation.count)):
+        yield part.T if problem.categories else part[0].T
+
+
+def _blanked(rows: NewRows, parts: Iterator[Floats]) -> Iterator[Floats]:
+    done = 0
+    for draws in parts:
+        if rows.estimable is not None:
+            draws[:, ~rows.estimable[done : done + draws.shape[1]]] = np.nan
+        done += draws.shape[1]
+        yield draws
+
+
+def predict_draws(
+    problem: Problem, points: Floats, new: Any, kind: str, seed: int, groups: str | None = None
+) -> Floats:
     """Draws shaped (points, rows), with a last axis for probabilities of categories."""
     if not problem.rows:
+        choose_groups(problem, groups)
         return _from_program(problem, points, new, kind, seed)
-    rows, index = new_rows(problem, new, counted=kind == "observation")
-    if len(points) * len(index) * max(1, len(problem.categories)) > MOST_VALUES:
+    request = _Request.of(problem, new, kind, groups)
+    if len(points) * len(request.kept) * max(1, len(problem.categories)) > MOST_VALUES:
         raise BayesZooError(
-            f"{len(points):,} draws for {len(index):,} rows would be over {MOST_VALUES:,} numbers. "
-            "Use predict(), which summarises as it goes, or pass fewer rows."
+            f"{len(points):,} draws for {len(request.kept):,} rows would be over {MOST_VALUES:,} "
+            "numbers. Use predict(), which summarises as it goes, or pass fewer rows."
         )
     # Identical rows share a mean, but each needs its own random outcome.
-    each = rows.take(observations_of(rows.problem).row_of)
-    return np.concatenate(list(replay(each, points, kind, seed)), axis=1)
+    each = request.rows.take(observations_of(request.rows.problem).row_of)
+    return np.concatenate(list(request.draws(each, points, kind, seed)), axis=1)
 
 
 def _from_program(problem: Problem, points: Floats, new: Any, kind: str, seed: int) -> Floats:
@@ -106,6 +194,11 @@ def _from_program(problem: Problem, points: Floats, new: Any, kind: str, seed: i
             f"{problem.model.name}.stan has no declaration, so its new data are a dict of the Stan "
             'variables that change, such as {"N_new": 2, "x_new": [0.5, 1.5]}.'
         )
+    if new and has_random_data(problem.source):
+        raise ModelError(
+            "New data would redraw the random transformed data, so the draws would not apply. Draw "
+            "those numbers in Python, and pass them as data."
+        )
     data = check_data(problem.model.source, {**problem.constants, **(new or {})})
     engine = bind(problem.source, data, problem.request.engine)
     if engine.dim != points.shape[1]:
@@ -115,23 +208,38 @@ def _from_program(problem: Problem, points: Floats, new: Any, kind: str, seed: i
 
 
 def predict(
-    problem: Problem, points: Floats, new: Any, kind: str, level: float, seed: int
+    problem: Problem,
+    points: Floats,
+    new: Any,
+    kind: str,
+    level: float,
+    seed: int,
+    groups: str | None = None,
 ) -> pd.DataFrame:
-    """A summary for each row, made a chunk at a time so that all the draws are never held."""
+    """A summary for each row, then the groups that it is for, and then its predictors."""
     if not problem.rows:
-        draws = _from_program(problem, points, new, kind, seed).reshape(len(points), -1)
+        draws = predict_draws(problem, points, new, kind, seed, groups).reshape(len(points), -1)
         return describe(draws, range(draws.shape[1]), level)
-    frame = None if new is None else load_data(new)
-    rows, index = new_rows(problem, frame, counted=kind == "observation")
-    categories = problem.categories
-    parts = replay(rows, points, "mean" if categories else kind, seed)
+    request, categories = _Request.of(problem, new, kind, groups), problem.categories
+    rows, frame = request.rows, request.frame
+    if len(points) * rows.problem.size * max(1, len(categories)) > _MOST_UNTHINNED:
+        points = enough_draws(points, level)
+    # A chunk at a time, so that all the draws are never held.
+    parts = request.draws(rows, points, "mean" if categories else kind, seed)
     table = pd.concat([_summarised(part, categories, level) for part in parts])
-    seen = observations_of(rows.problem)
-    table = table.iloc[seen.row_of]
-    if frame is None:
-        return table.set_axis(index)
+    if request.groups.by_name:
+        used = request.groups.of_rows(problem, rows.problem)
+        table.insert(table.shape[1], "groups", used, allow_duplicates=True)
     # An incomplete row gets blanks, so that the table still lines up with the data.
-    return table.set_axis(seen.kept).reindex(range(len(frame))).set_axis(frame.index)
+    table = table.iloc[observations_of(rows.problem).row_of].set_axis(request.kept)
+    table = table.reindex(range(len(frame))).set_axis(frame.index)
+    present = set(map(loose, frame.columns))
+    given = {
+        f"{name} (given)" if name in table else name: find_column(frame, name).array
+        for name in problem.coding.columns
+        if loose(name) in present
+    }
+    return pd.concat([table, pd.DataFrame(given, frame.index)], axis=1)
 
 
 def _summarised(draws: Floats, categories: list[str], level: float) -> pd.DataFrame:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 from bayeszoo.display import Section
 from bayeszoo.errors import BayesZooError
 from bayeszoo.fits.checks.replicates import can_replicate
+from bayeszoo.fits.narration import ratio_sections
+from bayeszoo.fits.odds_ratios import is_table, ratio_name
 from bayeszoo.problems.coding import MatchCoding, RegressionCoding
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
-
-_MOST_RATIOS = 60
 
 
 def plots(fit: "Fit") -> dict[str, str]:
@@ -35,26 +35,18 @@ def plots(fit: "Fit") -> dict[str, str]:
 def report_plots(fit: "Fit") -> dict[str, dict[str, Any]]:
     estimates = "forest" if isinstance(fit.problem.coding, RegressionCoding) else "posterior"
     wanted = ["ranking", estimates, "effect", "ppc", *([] if fit.route == "exact" else ["trace"])]
-    options = {"forest": {"ratios": bool(_ratios(fit))}}
+    options = {"forest": {"ratios": bool(ratio_name(fit.problem))}}
     return {kind: options.get(kind, {}) for kind in wanted if kind in fit.plots()}
 
 
 def report_sections(fit: "Fit") -> list[Section]:
     sections = fit.sections()
     after = [section.heading for section in sections].index("Posterior") + 1
-    sections[after:after] = _ratios(fit)
+    if not is_table(fit.problem):  # A table's odds ratios are in its printed form already.
+        sections[after:after] = ratio_sections(fit)
     if not fit.problem.constants.get("prior_only") or not fit.problem.rows:
         sections.append(_scores(fit))
     return sections
-
-
-def _ratios(fit: "Fit") -> list[Section]:
-    ratio = fit.problem.model.declaration.get("ratio")
-    if not ratio or not fit.problem.coding.has_slopes:
-        return []
-    table = fit.summary(ratios=True).iloc[:, 2:5]
-    slopes = table[~table.index.str.endswith("Intercept")]
-    return [Section(f"{ratio.capitalize()}s", slopes.head(_MOST_RATIOS))]
 
 
 def _scores(fit: "Fit") -> Section:

@@ -66,6 +66,7 @@ def head_to_head(
         raise BayesZooError("A match needs two different players.")
     named, league = np.array(players)[pairs], np.array(_coding(fit).league)[pairs]
     table = fit.predict(pd.DataFrame(named, columns=fit.problem.coding.columns), level=level)
+    table = table.iloc[:, :-2]  # The players go in the index.
     table.index = pd.MultiIndex.from_arrays(list(named.T), names=["first", "second"])
     return table.assign(prior_only=league[:, 0] != league[:, 1])
 

@@ -50,6 +50,6 @@ def quantiles(draws: Floats, points: Floats) -> Floats:
 
 
 def with_diagnostics(table: pd.DataFrame, draws: Floats, chains: int) -> pd.DataFrame:
-    found = convergence(draws.reshape(chains, -1, draws.shape[1]))
+    found = convergence(draws.reshape(chains, len(draws) // chains, -1))
     values = np.column_stack([table.to_numpy(), found.ess_bulk, found.ess_tail, found.r_hat])
     return pd.DataFrame(values, table.index, [*table.columns, "ess_bulk", "ess_tail", "r_hat"])

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit, logit
 
-from bayeszoo.fits.prediction import replay
+from bayeszoo.fits.effects.asking import is_probability
+from bayeszoo.fits.group_choices import GroupChoice
+from bayeszoo.fits.prediction import predict_draws
 from bayeszoo.plots import marks
 from bayeszoo.plots.grids import MOST_LEVELS, Grid
-from bayeszoo.problems.problem import NewRows, Problem
+from bayeszoo.problems.problem import Problem
 from bayeszoo.problems.shapes import frame_of, observations_of
 from bayeszoo.support.arrays import Floats
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
 
 _MOST_DOTS = 1500
+_DRAWS = 50
 _TINY = 1e-12
 
 
@@ -35,15 +38,9 @@ class Outcomes:
     people: Floats
 
 
-def is_probability(problem: Problem) -> bool:
-    return bool(problem.categories) or "trials" in problem.rows
-
-
-def by_panel(fit: "Fit", grid: Grid, count: int) -> list[Outcomes]:
+def by_panel(fit: "Fit", grid: Grid, groups: GroupChoice, count: int) -> list[Outcomes]:
     problem, seen = fit.problem, observations_of(fit.problem)
-    centre = fit.posterior.points.mean(axis=0, keepdims=True)
-    parts = replay(NewRows(problem), centre, "mean", fit.seed)
-    fitted = np.concatenate([part[0] for part in parts])[seen.row_of]
+    fitted = _fitted(fit, grid, groups)
     y, people = problem.rows["y"][seen.row_of], seen.frequency.astype(float)
     if problem.categories:
         return [Outcomes(problem, 1.0 * (y == k + 1), fitted[:, k], people) for k in range(count)]
@@ -57,8 +54,24 @@ def by_panel(fit: "Fit", grid: Grid, count: int) -> list[Outcomes]:
     return [Outcomes(problem, y, fitted, people)]
 
 
+def _fitted(fit: "Fit", grid: Grid, groups: GroupChoice) -> Floats:
+    """Each row's mean, without the effects of groups that the curve is not for.
+
+    Those effects would absorb whatever the curve misses in a predictor that is constant in a group.
+    """
+    problem, points = fit.problem, fit.posterior.points
+    if problem.constants["G"]:
+        points = points[marks.spaced(len(points), _DRAWS)]
+    else:
+        points = points.mean(axis=0, keepdims=True)
+    own = "fitted" in groups.by_name.values()
+    rows = frame_of(problem).drop(columns=grid.unnamed) if own and grid.unnamed else None
+    asked = "average" if groups.by_name and not own else None
+    return np.asarray(predict_draws(problem, points, rows, "mean", fit.seed, asked).mean(axis=0))
+
+
 def for_series(
-    data: Outcomes, grid: Grid, series: int, curve: Floats
+    data: Outcomes, grid: Grid, series: int, curve: Floats, adjust: bool
 ) -> tuple[Floats, Floats, Floats]:
     """The places, heights and areas of single observations, or of observed shares in bins."""
     along = grid.along
@@ -81,7 +94,7 @@ def for_series(
         areas = np.full(columns.shape[1], 28.0 if len(drawn) < 50 else 12.0)
         if not along.continuous:
             columns[0] += np.random.default_rng(0).uniform(-0.03, 0.03, len(areas))
-    return columns[0], _adjusted(data.problem, *columns[1:]) if grid.held else columns[1], areas
+    return columns[0], _adjusted(data.problem, *columns[1:]) if adjust else columns[1], areas
 
 
 def _adjusted(problem: Problem, observed: Floats, fitted: Floats, on_curve: Floats) -> Floats:

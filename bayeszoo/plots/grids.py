@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.errors import BayesZooError, require_choice
+from bayeszoo.fits.group_choices import only_groups
 from bayeszoo.formulas.expressions import Expression, tokens_of
 from bayeszoo.plots import canvas
 from bayeszoo.problems.problem import Problem
@@ -18,7 +19,6 @@ from bayeszoo.support.arrays import Array
 MOST_LEVELS = 40
 _GRID_POINTS = 60
 _FEW_VALUES = 5
-_NEW_GROUP = "(a new one)"
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,6 @@ class Predictor:
     column: pd.Series
     people: Array  # how many each row stands for
     fixed: bool  # in a fixed term, rather than only an exposure or a group
-    group: bool
     continuous: bool
 
     def quantiles(self, points: list[float]) -> list[float]:
@@ -36,9 +35,7 @@ class Predictor:
         return list(np.unique(found).tolist())
 
     def typical(self) -> Any:
-        """A measurement's median, a factor's commonest level, or a group not yet seen."""
-        if self.group and not self.fixed:
-            return _NEW_GROUP
+        """A measurement's median, or a factor's commonest level."""
         if self.continuous:
             return self.quantiles([0.5])[0]
         codes, levels = pd.factorize(self.column, sort=True)
@@ -61,6 +58,7 @@ class Grid:
     along: Sweep
     split: Sweep  # nameless, with one value, when there is a single series
     held: dict[str, Any]
+    unnamed: list[str]  # the groups' columns that are neither swept nor held
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -84,8 +82,10 @@ def make_grid(problem: Problem, x: str | None, by: str | None, at: Mapping[str, 
         raise BayesZooError("x, by and at must name different predictors.")
     x = x or free[0]
     whole = Sweep("", [""], np.zeros(len(known[x].column), dtype=int))
-    held = {name: at.get(name, one.typical()) for name, one in known.items() if name not in (x, by)}
-    return Grid(_along(known[x]), _split(known[by]) if by else whole, held)
+    unnamed = [name for name in only_groups(problem) if name not in (x, *named)]
+    others = [name for name in known if name not in (x, by, *unnamed)]
+    held = {name: at.get(name, known[name].typical()) for name in others}
+    return Grid(_along(known[x]), _split(known[by]) if by else whole, held, unnamed)
 
 
 def _predictors(problem: Problem) -> dict[str, Predictor]:
@@ -101,7 +101,7 @@ def _predictors(problem: Problem) -> dict[str, Predictor]:
         column = frame_of(problem)[name]
         measured = column.dtype.kind in "iuf" and name not in factors and column.nunique() > 2
         people = seen.frequency * trials
-        found[name] = Predictor(name, column, people, name in fixed, name in groups, measured)
+        found[name] = Predictor(name, column, people, name in fixed, measured)
     return found
 
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from bayeszoo.display import number
 from bayeszoo.errors import BayesZooError, suggest
+from bayeszoo.fits.odds_ratios import is_table, ratio_draws, ratio_name
 from bayeszoo.plots import canvas, marks
 from bayeszoo.support.arrays import Floats
 
@@ -84,13 +85,23 @@ def trace(fit: "Fit", *, parameters: Names = None) -> Figure:
 def posterior(
     fit: "Fit", *, parameters: Names = None, level: float = 0.95, ratios: bool = False
 ) -> Figure:
-    summary = fit.summary(level, ratios=ratios)
-    usual = [label for label in _main_labels(fit) if label in summary.index]
+    summary = _summary(fit, level, ratios)
+    usual = list(summary.index) if ratios else [x for x in _main_labels(fit) if x in summary.index]
     names, rest = choose(list(summary.index), usual, parameters, MOST_PANELS)
-    draws = fit.draws[names]
     if ratios:
-        draws, summary = draws.apply(np.exp).add_prefix("exp "), summary.add_prefix("exp ", axis=0)
+        matrix, labels = ratio_draws(fit)
+        prefix = "odds ratio " if is_table(fit.problem) else "exp "
+        draws = pd.DataFrame(matrix, columns=labels)[names].add_prefix(prefix)
+        summary = summary.add_prefix(prefix, axis=0)
+    else:
+        draws = fit.draws[names]
     return posterior_panels(draws, summary, level, rest)
+
+
+def _summary(fit: "Fit", level: float, ratios: bool) -> pd.DataFrame:
+    if (table := fit.summary(level, ratios=ratios)).empty:
+        raise BayesZooError("The model has no association, so no odds ratio. Leave out ratios.")
+    return table
 
 
 def posterior_panels(draws: pd.DataFrame, summary: pd.DataFrame, level: float, rest: str) -> Figure:
@@ -113,10 +124,11 @@ def posterior_panels(draws: pd.DataFrame, summary: pd.DataFrame, level: float, r
 def forest(
     fit: "Fit", *, parameters: Names = None, level: float = 0.95, ratios: bool = False
 ) -> Figure:
-    wide, narrow = (fit.summary(share, ratios=ratios) for share in (level, min(level, 0.5)))
+    wide, narrow = (_summary(fit, share, ratios) for share in (level, min(level, 0.5)))
     outputs = fit.problem.outputs
     # Intercepts and scales are in other units, and would squeeze the slopes together.
     slopes = [x for one in outputs if one.variable == "beta" for x in one.labels]
+    slopes = list(wide.index) if ratios else slopes
     usual = [x for x in slopes if not x.endswith("Intercept")]
     usual = usual or [x for x in _main_labels(fit) if x in wide.index]
     names, rest = choose(list(wide.index), usual, parameters, marks.MOST_ROWS)
@@ -129,7 +141,7 @@ def forest(
         axes.axvline(float(ratios), **marks.GUIDE)
     if ratios:
         canvas.log_scale(axes)
-    what = fit.problem.model.declaration["ratio"].capitalize() if ratios else "Estimate"
+    what = (ratio_name(fit.problem) or "ratio").capitalize() if ratios else "Estimate"
     axes.set_xlabel(f"{what} (median, 50% and {100 * level:g}% intervals)")
     figures = [
         f"{number(m)}  [{number(a)}, {number(b)}]"

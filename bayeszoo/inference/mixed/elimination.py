@@ -108,7 +108,9 @@ class Conditional:
         self.log_integral += covariances.log_volume + size * LOG_TWO_PI / 2
         self.log_integral -= system.quadratic.count * (LOG_TWO_PI / 2 + log_unit)
         # At absurd scales, rounding could pass for a high density.
-        sound = np.isfinite(self.log_integral) & (-constant * covariances.precision < _MOST_CANCELLED)
+        sound = np.isfinite(self.log_integral) & (
+            -constant * covariances.precision < _MOST_CANCELLED
+        )
         self.log_integral[~sound] = -np.inf
 
     def log_weight(self, standard: Floats, latent: Floats, log_lik: Floats) -> Floats:
