@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit, log_ndtr
 
 from bayeszoo.display import Section, exponential, number
-from bayeszoo.errors import DataError, PriorError
+from bayeszoo.errors import DataError, PriorError, warn
 from bayeszoo.numerics.arms import ArmPosterior, ArmPrior
 from bayeszoo.reading.two_way.arrivals import Arrivals, read_arms
 from bayeszoo.reading.two_way.counts import Table
@@ -25,6 +25,8 @@ from bayeszoo.tables.results import TableTest, factor_fields, factor_section
 
 DRAWS = 40_000
 MOST_ARMS = 200
+# The baseline prior matters if it is this many sds from the data, and adds this share of events.
+_FAR, _MUCH = 2.5, 0.1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,6 +81,20 @@ class ABTest(TableTest):
         return pd.DataFrame(columns, self.arrivals.times)
 
     @property
+    def cautions(self) -> list[str]:
+        """A sentence if the data are so far from the baseline prior that it moves the rates."""
+        pooled, (mean, sd) = self.table.counts.sum(axis=0) + 0.5, self._baseline
+        logit = math.log(pooled[0] / pooled[1])
+        gap = abs(logit - mean) / sd
+        if gap < _FAR or gap / sd < _MUCH * pooled.min():
+            return []
+        return [
+            f"The overall rate has a logit of {logit:.1f}, far from the baseline prior "
+            f"{self._baseline}, which therefore acts like {number(gap / sd, 2)} more of the rarer "
+            "outcome. Give a baseline around the rate that you expected, or 'normal(0, 5)'."
+        ]
+
+    @property
     def chi_squared(self) -> ChiSquared:
         """Pearson's test of equal rates."""
         return independence_test(self.table.counts)
@@ -126,7 +142,7 @@ class ABTest(TableTest):
             notes.append(f"Left out for a blank answer: {self.table.dropped:,}.")
         return [
             Section(f"A/B test: the rate of {self.table.column_label(0)}", shown, notes),
-            factor_section(factors, self._finding, priors),
+            factor_section(factors, self._finding, priors, *self.cautions),
             effect_sizes.summary_section(self._summary, f"Each contrast is against {names[0]}."),
             Section("Classical test", text=self.chi_squared.sentences("Pearson's chi-squared")),
         ]
@@ -138,6 +154,7 @@ class ABTest(TableTest):
             "prior": str(self.prior),
             "baseline": str(self._baseline),
             **factor_fields(self.log_bf10),
+            "cautions": self.cautions,
             "arms": self.arms,
             "summary": self._summary,
             "chi_squared": asdict(self.chi_squared),
@@ -252,7 +269,10 @@ def ab_test(
         raise DataError(f"Give from 2 to {MOST_ARMS} arms, not {len(table.counts):,}.")
     require_integrable(table.total)
     priors = _effect_prior(prior, table), normal_prior(baseline)
-    return ABTest(table, *priors, arrivals, choose_seed(seed))
+    test = ABTest(table, *priors, arrivals, choose_seed(seed))
+    for caution in test.cautions:
+        warn(caution)
+    return test
 
 
 def _effect_prior(prior: object, table: Table, mean: float = 0.0) -> Normal:

@@ -22,6 +22,7 @@ def on_grid(successes, trials, logits, mean=0.0, sd=1.0):
     return log_bf, points, logs - total
 
 
+@pytest.mark.filterwarnings("ignore:The overall rate")
 @pytest.mark.parametrize(
     ("successes", "trials", "mean", "sd", "reach"),
     [
@@ -59,6 +60,15 @@ def test_a_far_tail_keeps_its_digits():
     z = np.log(51 / 49) / np.sqrt(8e-6)
     assert np.log(test.arms["p_best"]["A"]) == pytest.approx(stats.norm.logsf(z), abs=0.03)
     assert np.isfinite(bz.ab_test([9000, 10], [9010, 9010]).arms.to_numpy()).all()
+
+
+def test_a_baseline_that_moves_rare_rates_is_named():
+    with pytest.warns(bz.BayesZooWarning, match="acts like 8.8 more"):
+        pulled = bz.ab_test([10, 20], [1e5, 1e5])
+    assert pulled.arms["rate"].sum() * 1e5 == pytest.approx(30 + 8.8, abs=0.5)
+    suited = bz.ab_test([10, 20], [1e5, 1e5], baseline="normal(0, 5)")
+    assert not suited.cautions
+    assert suited.arms["rate"].sum() * 1e5 == pytest.approx(30, abs=0.5)
 
 
 def test_with_no_data_the_arms_are_alike():

@@ -1,6 +1,7 @@
 """Simulated studies for the table tests. A study's truth is an array of cell probabilities."""
 
 import importlib
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import BayesZooError, DataError, checking_options
+from bayeszoo.errors import BayesZooError, BayesZooWarning, DataError, checking_options
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.tables.results import TableTest
 from bayeszoo.tables.sample_size.assumptions import draw_values
@@ -68,7 +69,9 @@ class TableStudies:
             raise DataError("The null must have the same shape as the effect.")
         module = importlib.import_module(f"bayeszoo.tables.{self.kind.module}")
         example = (1 + np.rint(100 * cells[0])).tolist()
-        self.test: TableTest = checking_options(getattr(module, name))(example, **options)
+        with warnings.catch_warnings():  # The example only checks the options.
+            warnings.simplefilter("ignore", BayesZooWarning)
+            self.test: TableTest = checking_options(getattr(module, name))(example, **options)
         self.batch = self.test.batch
 
     def describe(self) -> str:
