@@ -80,8 +80,10 @@ def test_a_regression_recovers_the_information_in_its_assumed_effect():
 
 
 def test_studies_too_small_to_analyse_are_counted_and_inconclusive():
-    found = bz.design("logistic", {"Intercept": -3, "x": 1}, [4, 100], studies=8, **LOGISTIC)
-    assert found.summary().loc[4].iloc[:4].sum() == 0
+    options = {"formulas": ["y ~ scale(x)", "y ~ 1"], "predictors": {"x": [0, 0, 1]}}
+    found = bz.design("poisson", {"Intercept": 0, "scale(x)": 1}, [2, 30], studies=3, **options)
+    assert found.summary().loc[2].iloc[:4].sum() == 0
+    assert "too little data" in found.paragraph()
     assert np.isfinite(found.log_bfs[..., 1]).all()
 
 

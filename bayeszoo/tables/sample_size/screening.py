@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import EvidenceError
 from bayeszoo.fits.fitting import fit_problem
 from bayeszoo.inference.conjugate import closed_form
 from bayeszoo.inference.sampling.settings import Settings
-from bayeszoo.numerics.curvature import find_mode
+from bayeszoo.numerics.curvature import Mode, find_mode
 from bayeszoo.numerics.importance import defensive, importance_from
 from bayeszoo.numerics.proposal import Proposal
 from bayeszoo.problems.problem import Problem
@@ -16,6 +17,7 @@ from bayeszoo.support.arrays import Array, Floats
 
 # Laplace's approximation is trusted while it is further than this from the threshold, in logs.
 MARGIN = 0.3
+_MOST_MISFIT = 0.75
 SHARED_POINTS = 8192
 # Errors of a log evidence: one too small to move a share of studies, and one too large to trust.
 _HARMLESS_ERROR, _USELESS_ERROR = 0.1, 0.5
@@ -61,7 +63,7 @@ def in_doubt(log_bfs: Floats, errors: Floats, bound: float) -> Array:
 
 def _estimates(problem: Problem, seed: int) -> tuple[float, Callable[[], float]]:
     """A quick log evidence, and the way to a precise one."""
-    plain = problem.model.bundled and problem.one_mode and problem.light_tails
+    plain = problem.model.bundled and problem.parameter_count is not None  # It has no groups.
     if plain and not problem.improper and not closed_form(problem):
         engine = problem.posterior()
         peak = find_mode(engine.gradient, problem.start_for(engine))
@@ -71,10 +73,19 @@ def _estimates(problem: Problem, seed: int) -> tuple[float, Callable[[], float]]
             found = importance_from(proposal, engine.log_density, seed=seed)
             return found.log_z if found.reliable else _from_fit(problem, seed)
 
-        if peak.converged:
+        if peak.converged and _is_near_normal(peak, engine):
             return peak.log_mass, sampled
-    log_z = _from_fit(problem, seed)
+        log_z = sampled() if peak.converged else _from_fit(problem, seed)
+    else:
+        log_z = _from_fit(problem, seed)
     return log_z, lambda: log_z
+
+
+def _is_near_normal(peak: Mode, engine: Engine) -> bool:
+    """Two sds from the mode along each axis, a normal's log density has fallen by two."""
+    steps = 2 * np.vstack([peak.factor.T, -peak.factor.T])
+    falls = peak.log_density - engine.log_density(peak.point + steps)
+    return bool((abs(falls - 2) < _MOST_MISFIT).all())
 
 
 def _from_fit(problem: Problem, seed: int) -> float:
