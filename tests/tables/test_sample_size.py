@@ -80,8 +80,14 @@ def test_a_regression_recovers_the_information_in_its_assumed_effect():
 
 
 def test_studies_too_small_to_analyse_are_counted_and_inconclusive():
-    options = {"formulas": ["y ~ scale(x)", "y ~ 1"], "predictors": {"x": [0, 0, 1]}}
-    found = bz.design("poisson", {"Intercept": 0, "scale(x)": 1}, [2, 30], studies=3, **options)
+    options = {"formulas": ["y ~ poly(x, 2)", "y ~ 1"], "predictors": {"x": [0, 1, 2]}}
+    found = bz.design(
+        "poisson",
+        {"Intercept": 0, "poly(x, 2)[1]": 1, "poly(x, 2)[2]": 0},
+        [2, 30],
+        studies=3,
+        **options,
+    )
     assert found.summary().loc[2].iloc[:4].sum() == 0
     assert "too little data" in found.paragraph()
     assert np.isfinite(found.log_bfs[..., 1]).all()
