@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayeszoo.display import Result, Section
 from bayeszoo.engines.protocol import Engine
-from bayeszoo.errors import BayesZooError
+from bayeszoo.errors import BayesZooError, require_choice
 from bayeszoo.fits import (
     arviz_tree,
     evidence,
@@ -192,14 +192,22 @@ class Fit(Result):
         return check(self, by)
 
     def loo(
-        self, refit: bool = False, *, workers: int | None = None, executor: Any = None
+        self,
+        refit: bool | None = None,
+        *,
+        group: Any = None,
+        workers: int | None = None,
+        executor: Any = None,
     ) -> scoring.Accuracy:
         """Leave-one-out accuracy, by Pareto-smoothed importance sampling.
 
         Parameters
         ----------
         refit
-            Score each row with a high Pareto k exactly, by fitting without it.
+            Score each row or group with a high Pareto k exactly, by fitting without it. By
+            default that is done for up to 30 groups, and for no rows.
+        group
+            A column, or several, whose groups are left out whole. The formula need not use it.
         workers, executor
             A number of local processes; or an Executor, a Dask client or a scheduler's address.
 
@@ -208,7 +216,47 @@ class Fit(Result):
         Accuracy
             With `elpd`, `se`, `p`, `pointwise`, `pareto_k` and `reliable`.
         """
-        return scoring.loo(self, refit, workers, executor)
+        from bayeszoo.fits.cross_validation import loo_by_group
+
+        if refit is not None:
+            require_choice("value for refit", refit, (True, False))
+        require_placement(workers, executor)
+        where = {"workers": workers, "executor": executor}
+        if group is None:
+            return scoring.loo(self, refit, where)
+        return loo_by_group(self, group, refit, where)
+
+    def kfold(
+        self,
+        k: int = 10,
+        group: Any = None,
+        *,
+        seed: int = 1,
+        workers: int | None = None,
+        executor: Any = None,
+    ) -> scoring.Accuracy:
+        """The accuracy that `loo` measures, by refitting without each of k folds.
+
+        Parameters
+        ----------
+        k
+            The number of folds; at most one for each group.
+        group
+            A column, or several, whose groups stay whole and are scored as in `loo`.
+        seed
+            Deals the folds. Fits of the same rows get the same folds from the same seed.
+        workers, executor
+            A number of local processes; or an Executor, a Dask client or a scheduler's address.
+
+        Returns
+        -------
+        Accuracy
+            With `elpd`, `se`, `p`, `pointwise` and `reliable`.
+        """
+        from bayeszoo.fits.cross_validation import kfold
+
+        require_placement(workers, executor)
+        return kfold(self, k, group, seed, {"workers": workers, "executor": executor})
 
     def waic(self) -> scoring.Accuracy:
         """Watanabe's estimate of the accuracy that `loo` measures, in the same form."""

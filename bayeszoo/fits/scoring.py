@@ -17,7 +17,7 @@ from bayeszoo.numerics.criteria import Pointwise, pareto_limit, score_pointwise,
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Floats
-from bayeszoo.support.executors import require_placement, run_all
+from bayeszoo.support.executors import run_all
 from bayeszoo.support.progress import counter
 from bayeszoo.support.threads import on_threads
 
@@ -42,7 +42,7 @@ class Accuracy(Result):
     Attributes
     ----------
     method
-        "loo" or "waic".
+        "loo", "waic", or a name such as "10-fold".
     elpd, se
         The total over the observations, and its standard error.
     p
@@ -51,8 +51,11 @@ class Accuracy(Result):
         Whether the estimate can be trusted, and what to do if not.
     pointwise, pareto_k
         For one observation of each row that was used, its elpd and the tail of its weights.
+        Where groups were left out, those of each group.
     unit
         What is predicted, one at a time.
+    groups
+        The groups that were left out, in the order of `pointwise`.
     """
 
     method: str
@@ -64,6 +67,7 @@ class Accuracy(Result):
     pareto_k: Floats | None = None
     notes: tuple[str, ...] = ()
     unit: str = "observation"
+    groups: tuple[str, ...] | None = None
 
     def sections(self) -> list[Section]:
         status = self.method if self.unit == "observation" else f"{self.method} by {self.unit}"
@@ -83,14 +87,12 @@ class Scores:
 
 def score(fit: "Fit", leave_out: bool, workers: int | None = None, executor: Any = None) -> Scores:
     """Score every distinct row: on this process's threads, unless told where."""
-    problem, points, diagnostics = fit.problem, fit.posterior.points, fit.posterior.diagnostics
-    effective = max(diagnostics.ess_bulk, len(points) / 20) if diagnostics else len(points)
+    problem, points, effective = fit.problem, fit.posterior.points, effective_draws(fit)
     if problem.bare:
         matrix = np.ascontiguousarray(program_log_lik(fit).T)
         pointwise = score_pointwise(matrix, leave_out, min(1, effective / len(points)))
         return Scores(pointwise, matrix.sum(axis=0))
-    if not problem.rows["weight"].any():
-        raise BayesZooError("Draws from the prior have seen no data to score. Use the fit itself.")
+    require_data(problem)
     problem = replace(problem, frame=None, observations=None)
 
     def scored(rows: Problem, at: Floats) -> Scores:
@@ -115,6 +117,21 @@ def score(fit: "Fit", leave_out: bool, workers: int | None = None, executor: Any
     return replace(found, step=step)
 
 
+def effective_draws(fit: "Fit") -> float:
+    count, diagnostics = len(fit.posterior.points), fit.posterior.diagnostics
+    return max(diagnostics.ess_bulk, count / 20) if diagnostics else count
+
+
+def require_data(problem: Problem) -> None:
+    if problem.rows and not problem.rows["weight"].any():
+        raise BayesZooError("Draws from the prior have seen no data to score. Use the fit itself.")
+
+
+def without(problem: Problem, counts: Floats) -> Problem:
+    """The problem less so many observations of each distinct row, under the same priors."""
+    return replace(problem, rows=problem.rows | {"weight": problem.rows["weight"] - counts})
+
+
 def _score_here(parts: list[Problem], shared: tuple[Floats, bool, float]) -> list[Scores]:
     with counter("Scoring", len(parts)) as advance:
 
@@ -137,15 +154,15 @@ def log_lik_at(problem: Problem, points: Floats) -> Floats:
     """The log likelihood of one observation of each distinct row, shaped (points, rows)."""
     flags = {"prior_only": True, "pointwise": True} if not problem.bare else {}
     found = problem.bind(**flags).generate(points)
-    return _require_log_lik(problem, found).reshape(len(points), -1)
+    return require_log_lik(problem, found).reshape(len(points), -1)
 
 
 def program_log_lik(fit: "Fit") -> Floats:
-    matrix = _require_log_lik(fit.problem, fit.posterior.values)
+    matrix = require_log_lik(fit.problem, fit.posterior.values)
     return matrix.reshape(len(matrix), -1)
 
 
-def _require_log_lik(problem: Problem, values: dict[str, Floats]) -> Floats:
+def require_log_lik(problem: Problem, values: dict[str, Floats]) -> Floats:
     if "log_lik" not in values:
         raise ModelError(
             f"{problem.model.name}.stan has no log_lik, which LOO and WAIC need. Add a vector of "
@@ -161,10 +178,7 @@ def _score_part(problem: Problem, shared: tuple[Floats, bool, float]) -> Scores:
     return Scores(score_pointwise(matrix, leave_out, r_eff), total)
 
 
-def loo(fit: "Fit", refit: bool, workers: int | None, executor: Any) -> Accuracy:
-    require_choice("value for refit", refit, (True, False))
-    executing: dict[str, Any] = {"workers": workers, "executor": executor}
-    require_placement(workers, executor)
+def loo(fit: "Fit", refit: bool | None, executing: dict[str, Any]) -> Accuracy:
     found = fit.scores(leave_out=True, **executing).pointwise
     elpd, shapes = found.elpd_loo.copy(), found.pareto_k.copy()
     limit = pareto_limit(len(fit.posterior.points))
@@ -188,8 +202,7 @@ def loo(fit: "Fit", refit: bool, workers: int | None, executor: Any) -> Accuracy
 def _left_out(row: int, shared: tuple[Problem, Settings]) -> float:
     """The log predictive density of one observation of `row`, under a fit to all the others."""
     problem, settings = shared
-    weight = problem.rows["weight"] - (np.arange(problem.size) == row)
-    rest = draw_posterior(replace(problem, rows=problem.rows | {"weight": weight}), settings)
+    rest = draw_posterior(without(problem, 1.0 * (np.arange(problem.size) == row)), settings)
     return float(log_mean_exp(log_lik_at(problem.take(slice(row, row + 1)), rest.points)[:, 0]))
 
 

@@ -14,6 +14,7 @@ from bayeszoo.fits.checks.distribution import distribution_statistics, kind_of
 from bayeszoo.fits.checks.replicates import Replicates, fitted_row_count, replicate
 from bayeszoo.fits.checks.structure import Residuals, between, residuals_of, structure_statistics
 from bayeszoo.fits.grouping import groups_of, numbered
+from bayeszoo.fits.scoring import require_data
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
@@ -77,8 +78,7 @@ class Checks(Result, pd.DataFrame):  # type: ignore[misc]
 
 
 def check(fit: "Fit", by: Any) -> Checks:
-    if fit.problem.rows and not fit.problem.rows["weight"].any():
-        raise BayesZooError("Draws from the prior have seen no data to check. Use the fit itself.")
+    require_data(fit.problem)
     found = replicate(fit)
     groups = pd.DataFrame() if by is None else groups_of(fit, by, fitted_row_count(fit))
     residuals = residuals_of(found)
