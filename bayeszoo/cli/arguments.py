@@ -70,6 +70,8 @@ def _questions(command: Parser) -> None:
 def _search(command: Parser) -> None:
     command.add_argument("formula", help="the largest model")
     command.add_argument("--force", action="append", default=[], metavar="TERM", help="keep it in")
+    free = "a group term that a model may lack"
+    command.add_argument("--free", action="append", default=[], metavar="TERM", help=free)
     command.add_argument("--model-prior", default="uniform", help="uniform or beta_binomial")
     command.add_argument("--strategy", default="auto", help="enumerate, stochastic or forward")
 

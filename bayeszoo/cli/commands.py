@@ -153,7 +153,7 @@ def predict(arguments: Namespace) -> pd.DataFrame:
 
 
 def search(arguments: Namespace) -> Any:
-    choices = options.picked(arguments, "force", "model_prior", "strategy", "seed")
+    choices = options.picked(arguments, "force", "free", "model_prior", "strategy", "seed")
     choices |= options.model_options(arguments) | options.executing(arguments)
     data = options.source(arguments, arguments.data)
     return bz.search(arguments.model, data, arguments.formula, **choices)

@@ -15,13 +15,13 @@ from bayeszoo.inference.conjugate.semiconjugate import EXACT_FIT, EXACT_FIT_MESS
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.priors.book import decode
 from bayeszoo.problems.problem import Problem, with_same_squares
-from bayeszoo.searching.submodels import Submodels
+from bayeszoo.searching.subspaces import NestedSubmodels
 from bayeszoo.support.arrays import Array, Floats
 
 _BLOCK_VALUES = 2**21
 
 
-class ExactSubmodels(Submodels):
+class ExactSubmodels(NestedSubmodels):
     method = "exact"
     batch = 4096
     usually_enumerated = 2**17

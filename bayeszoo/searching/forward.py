@@ -27,7 +27,7 @@ def walk_forward(scores: Scores, prior: ModelPrior) -> pd.DataFrame:
         candidates = [current, *filter(space.allows, larger)]
         scores.screen([model for model in candidates if model not in scores.screened])
         scores.retry_failures()
-        if scores.submodels.method != "exact":
+        if scores.submodels.method == "laplace":
             floor = max(map(height, candidates)) - _CONTENDING
             close = [model for model in candidates if model == current or height(model) > floor]
             scores.refine(dict.fromkeys(close, LOOSEST / 4))
@@ -37,6 +37,6 @@ def walk_forward(scores: Scores, prior: ModelPrior) -> pd.DataFrame:
         path.append(best)
         added.append(space.names[(best ^ current).bit_length() - 1])
     table = pd.DataFrame(
-        {"added": added, "formula": map(space.formula, path), "log_z": map(scores.log_z, path)}
+        {"added": added, "formula": map(space.label, path), "log_z": map(scores.log_z, path)}
     )
     return table.assign(log_bf=table["log_z"].diff()).rename_axis("step")

@@ -21,9 +21,12 @@ _LARGEST_SHAPE = 1e6
 class ModelPrior:
     text: str
     by_size: Floats  # one model's log weight, by its number of terms, forced ones included
-    # Both are NaN for a space too tangled to count.
+    # These are NaN for a space too tangled to count.
     count: float
     log_odds: Floats  # of including each term; NaN for a forced one
+    matched_log_odds: (
+        Floats  # the same among the models with its margins and none of its interactions
+    )
 
     def log_weight(self, model: int) -> float:
         return float(self.by_size[model.bit_count()])
@@ -40,16 +43,21 @@ def model_prior_of(text: object, space: Space) -> ModelPrior:
         found = np.flatnonzero(counts)
         return log_sum_exp(np.log(counts[found]) + weights[found])
 
-    count = math.nan
+    count, matched = math.nan, log_odds.copy()
     try:
         count = float(counter.by_size(space.free).sum())
         for at in bits(space.free):
             having, lacking = counter.split(space.free, at)
             log_odds[at] = log_mass(having) - log_mass(lacking)
+            needed = (space.free & space.below[at]).bit_count()
+            rest = counter.by_size(space.free & ~space.below[at] & ~space.above[at])
+            matched[at] = log_mass(np.pad(rest, (needed, 0))) - log_mass(
+                np.pad(rest, (needed - 1, 0))
+            )
     except OverflowError:
-        log_odds[:] = math.nan
+        log_odds[:] = matched[:] = math.nan
     name = f"beta_binomial({shapes[0]:g}, {shapes[1]:g})" if shapes else "uniform"
-    return ModelPrior(name, np.pad(weights, (forced, 0)), count, log_odds)
+    return ModelPrior(name, np.pad(weights, (forced, 0)), count, log_odds, matched)
 
 
 def _shapes(text: object) -> tuple[float, float] | None:

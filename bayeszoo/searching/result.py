@@ -14,18 +14,19 @@ from bayeszoo.display import Result, Section
 from bayeszoo.engines.protocol import Variables
 from bayeszoo.fits import prediction, summaries
 from bayeszoo.fits.fit import Fit
+from bayeszoo.inference.draws import outputs_at
 from bayeszoo.numerics.logs import log_sum_exp
 from bayeszoo.searching import wording
 from bayeszoo.searching.model_prior import ModelPrior
-from bayeszoo.searching.sampled import resample
 from bayeszoo.searching.stochastic import Exploration
-from bayeszoo.searching.submodels import Submodels
+from bayeszoo.searching.submodels import Submodels, resample
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.progress import track
 from bayeszoo.support.tasks import task_conditions
 
 DRAWS = 4000
 _MOST_RECORDED = 1000
+_ABSENT = 1e-90  # below this, an sd only stands for zero
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Search(Result):
 
     @property
     def seed(self) -> int:
+        """The seed that repeats the search."""
         return self.submodels.seed
 
     @property
@@ -96,40 +98,104 @@ class Search(Result):
         return self._by_term(self._log_odds - prior, "log_bf")
 
     @property
+    def matched_bf(self) -> pd.Series:
+        """Each term's log Bayes factor across matched models.
+
+        The models that have the term, but no interaction containing it, are weighed against the
+        same models without it. Evidence for an interaction then does not count for its margins.
+        """
+        space, has = self.submodels.space, self.included.to_numpy()
+        margins, interactions = space.membership(space.below), space.membership(space.above)
+        log_odds = []
+        for at, own in enumerate(np.eye(len(space.names), dtype=bool)):
+            matched = has[:, margins[at] & ~own].all(1) & ~has[:, interactions[at] & ~own].any(1)
+            log_odds.append(
+                self._log_mass(matched & has[:, at]) - self._log_mass(matched & ~has[:, at])
+            )
+        prior = self.prior.matched_log_odds if self.path is None else math.nan
+        found = np.array(log_odds) - prior
+        # A stochastic search may have met no matched model on one side.
+        return self._by_term(np.where(np.isfinite(found), found, math.nan), "matched_log_bf")
+
+    @cached_property
     def draws(self) -> pd.DataFrame:
-        """Model-averaged draws. A coefficient is zero in the models that lack its term."""
-        table = pd.DataFrame(self._variables["theta"], columns=self.submodels.labels)
-        others = {name: one[:, 0] for name, one in self._variables.items() if name != "theta"}
-        return pd.concat([table, pd.DataFrame(others)], axis=1) if others else table
+        """Model-averaged draws. A coefficient or an sd is zero in the models that lack its term."""
+        plain, variables = self.submodels.plain, self._variables
+        outputs = [one for one in plain.outputs if not one.detail and one.variable != "cor"]
+        if plain.constants["M"] or any(one.variable not in (*variables, "beta") for one in outputs):
+            variables = outputs_at(plain, self.submodels.plain_engine, self._points)
+        values = {"beta": variables.get("theta")} | variables
+        table = np.hstack([values[one.variable].reshape(DRAWS, -1) for one in outputs])
+        labels = [label for one in outputs for label in one.labels]
+        return pd.DataFrame(np.where(np.abs(table) < _ABSENT, 0, table), columns=labels)
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
-        """The averaged mean, sd, median and interval, and the term's inclusion probability."""
-        draws = self.draws
+        """Summarise the averaged draws.
+
+        Parameters
+        ----------
+        level
+            The probability within the interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each parameter's mean, sd, median and interval, and its term's `inclusion` probability.
+        """
+        draws, owners = self.draws, self.submodels.owners
         table = summaries.describe(draws.to_numpy(), list(draws.columns), level)
-        slopes = self.inclusion[self.submodels.terms[1:]].tolist()
-        return table.assign(inclusion=[1.0, *slopes] + [1.0] * (len(table) - len(slopes) - 1))
+        inclusion = np.array((draws != 0).mean())
+        inclusion[: len(owners)] = np.where(owners < 0, 1, self.inclusion.to_numpy()[owners])
+        return table.assign(inclusion=inclusion)
 
     def predict(self, new: Any = None, *, kind: str = "mean", level: float = 0.95) -> pd.DataFrame:
-        """As `Fit.predict`, averaged over the models."""
-        plain = self.submodels.plain
-        points = plain.prior().unconstrain(self._variables)
-        return prediction.predict(plain, points, new, kind, level, self.seed)
+        """Predict, averaging over the models.
+
+        Parameters
+        ----------
+        new, kind, level
+            As in `Fit.predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each row of `new`, or of the fitted data.
+        """
+        return prediction.predict(self.submodels.plain, self._points, new, kind, level, self.seed)
 
     def best(self) -> Fit:
-        """The fit of the most probable model."""
+        """Fit the most probable model.
+
+        Returns
+        -------
+        Fit
+        """
         return self.submodels.fit(self.ranking.models[0])
 
     def median_model(self) -> Fit:
-        """The fit of the terms whose probability is at least a half."""
+        """Fit the terms whose probability is at least a half.
+
+        Returns
+        -------
+        Fit
+        """
         return self.submodels.fit(self._median)
 
     @property
     def median_formula(self) -> str:
-        return self.submodels.space.formula(self._median)
+        """The formula of `median_model`, followed by those of any other predictors."""
+        return self.submodels.space.label(self._median)
 
     def terms(self) -> pd.DataFrame:
-        """Each term's prior and posterior probability and log Bayes factor."""
-        return pd.concat([self.prior_inclusion, self.inclusion, self.inclusion_bf], axis=1)
+        """Tabulate the evidence on each term.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `prior_inclusion`, `inclusion`, `log_bf` and `matched_log_bf`.
+        """
+        columns = [self.prior_inclusion, self.inclusion, self.inclusion_bf, self.matched_bf]
+        return pd.concat(columns, axis=1)
 
     def sections(self) -> list[Section]:
         return wording.sections(self)
@@ -165,12 +231,15 @@ class Search(Result):
 
     @cached_property
     def _log_odds(self) -> Floats:
-        weight = self.ranking.log_weight
+        included = self.included.to_numpy().T
+        return np.array([self._log_mass(has) - self._log_mass(~has) for has in included])
 
-        def log_mass(chosen: Array) -> float:
-            return log_sum_exp(weight[chosen]) if chosen.any() else -math.inf
+    def _log_mass(self, chosen: Array) -> float:
+        return log_sum_exp(self.ranking.log_weight[chosen]) if chosen.any() else -math.inf
 
-        return np.array([log_mass(has) - log_mass(~has) for has in self.included.to_numpy().T])
+    @cached_property
+    def _points(self) -> Floats:
+        return self.submodels.plain_engine.unconstrain(self._variables)
 
     @property
     def _median(self) -> int:

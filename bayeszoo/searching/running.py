@@ -2,13 +2,12 @@
 
 import math
 import os
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import BayesZooError, BayesZooWarning, require_choice
+from bayeszoo.errors import BayesZooError, require_choice, warn
 from bayeszoo.numerics.logs import log_sum_exp
 from bayeszoo.searching import wording
 from bayeszoo.searching.forward import walk_forward
@@ -30,6 +29,7 @@ def search(
     formula: str,
     *,
     force: Any = (),
+    free: Any = (),
     model_prior: str = "uniform",
     strategy: str = "auto",
     seed: int | None = None,
@@ -45,11 +45,13 @@ def search(
     Parameters
     ----------
     model
-        "linear", "logistic", "probit", "poisson" or "loglinear".
+        Any regression, in the zoo or your own, or "loglinear".
     data, formula
         As in `fit`. The formula is the largest model. An interaction enters only with its margins.
     force
         Terms that every model has. A log-linear model always has its main effects.
+    free
+        Group terms to search over, such as "(1 | site)". Every model has the others.
     model_prior
         "uniform", "beta_binomial" or "beta_binomial(a, b)".
     strategy
@@ -57,12 +59,17 @@ def search(
     workers, executor
         A number of local processes; or an Executor, a Dask client or a Dask scheduler's address.
     seed, engine, trials, weights, options
-        As in `fit`.
+        As in `fit`. The terms of a second formula, such as `zero`, are searched too.
+
+    Returns
+    -------
+    Search
+        Each model's probability, each term's, and averages over the models.
     """
     require_choice("strategy", strategy, STRATEGIES)
     options |= {"trials": trials, "weights": weights}
     submodels, cautions = submodels_of(
-        model, data, formula, force, engine, choose_seed(seed), options
+        model, data, formula, force, free, engine, choose_seed(seed), options
     )
     prior = model_prior_of(model_prior, submodels.space)
     strategy = _settled(strategy, prior.count, submodels)
@@ -73,7 +80,7 @@ def search(
         scores.screen(submodels.space.enumerate())
     scores.retry_failures()
     ranking = _rank(scores, prior, exploration)
-    failures = [(submodels.space.formula(one), text) for one, text in scores.errors.items()]
+    failures = [(submodels.space.label(one), text) for one, text in scores.errors.items()]
     result = Search(
         submodels,
         prior,
@@ -85,7 +92,7 @@ def search(
         path,
     )
     for caution in cautions + wording.troubles(result):
-        warnings.warn(caution, BayesZooWarning, stacklevel=2)
+        warn(caution)
     return result
 
 
@@ -116,7 +123,11 @@ def _rank(scores: Scores, prior: ModelPrior, exploration: Exploration | None) ->
     models = [models[at] for at in order]
     columns = {"probability": probability, **columns, "size": size}
     names = ("probability", "log_z", "mcse", "method", "size", "reliable")
-    table = {"formula": list(map(space.formula, models))} | {n: columns[n][order] for n in names}
+    table: dict[str, Any] = {
+        name or "formula": [space.formula(model, name) for model in models]
+        for name in space.formulas
+    }
+    table |= {name: columns[name][order] for name in names}
     if submodels.problem.model.declaration["inputs"] == "cells":
         quasi = bool(submodels.request.options.get("structural_zeros"))
         table |= describe_tables(space, models, quasi)

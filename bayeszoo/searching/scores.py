@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeszoo.errors import EvidenceError
 from bayeszoo.numerics.estimate import Evidence
-from bayeszoo.numerics.logs import log_sum_exp
+from bayeszoo.numerics.weights import normalised
 from bayeszoo.searching.submodels import Submodels
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.executors import run_all
@@ -32,6 +32,11 @@ class Scores:
     errors: dict[int, str] = field(default_factory=dict)
 
     def screen(self, models: Sequence[int]) -> None:
+        if self.submodels.method == "fit":
+            self.refine(dict.fromkeys(models, LOOSEST))
+            lost = dict.fromkeys(models, math.nan)
+            self.screened |= lost | {one: self.log_z(one) for one in models if one in self.refined}
+            return
         size = self.submodels.batch
         batches = [models[at : at + size] for at in range(0, len(models), size)]
         outcomes = run_all(
@@ -69,11 +74,13 @@ class Scores:
 
     def refine_leaders(self, models: Sequence[int], log_prior: Floats, has: Array) -> None:
         """Refine the models with the mass, and each term's best model with it and without."""
-        if self.submodels.method == "exact":
+        if self.submodels.method == "fit":  # A stochastic search's chains bring back no errors.
+            self.refine(dict.fromkeys(models, LOOSEST))
+        if self.submodels.method != "laplace":
             return
         log_posterior = np.array([self.log_z(model) for model in models]) + log_prior
         order = np.argsort(-log_posterior, kind="stable")
-        share = np.exp(log_posterior - log_sum_exp(log_posterior))
+        share = normalised(log_posterior)
         leading = min(int(np.searchsorted(share[order].cumsum(), REFINED_MASS)) + 1, MOST_REFINED)
         chosen = np.r_[: min(leading, len(order)), has[order].argmax(0), has[order].argmin(0)]
         targets = np.clip(_PROBABILITY_ERROR / (share + 1e-300), _TIGHTEST, LOOSEST)
@@ -89,7 +96,7 @@ class Scores:
             if found := self.refined.get(model):
                 log_z[at], mcse[at], method[at] = found.log_z, found.mcse, found.method
                 reliable[at], refined[at] = found.reliable, True
-        if self.submodels.method != "exact":
+        if self.submodels.method == "laplace":
             both = refined & reliable & np.isfinite(screened)
             shift, mcse[~refined] = _calibration((log_z - screened)[both], has[both], has[~refined])
             log_z[~refined] += shift

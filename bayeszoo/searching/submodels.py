@@ -1,9 +1,4 @@
-"""Submodels as subspaces of the largest model.
-
-Under the default g-prior, the slopes of theta are standard normal in whitened coordinates. A
-submodel's own g-prior is the standard normal on the subspace that its centred columns span there,
-so one program bound to one data set serves every model.
-"""
+"""What every way of scoring a formula's submodels shares."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,18 +8,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayeszoo.engines.protocol import Variables
+from bayeszoo.engines.protocol import Engine, Variables
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.fitting import fit_problem, prepare
 from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.problems.problem import Problem, Request
-from bayeszoo.problems.regression.coefficients import aliased_columns
-from bayeszoo.problems.regression.preparing import coding_of
+from bayeszoo.problems.regression.coefficient_names import Coefficient, coefficients_of
+from bayeszoo.problems.regression.predictors import BY_CUTPOINT, MAIN
+from bayeszoo.problems.shapes import inputs_for
+from bayeszoo.searching.embedding import embedded
 from bayeszoo.searching.space import Space
 from bayeszoo.support.arrays import Array, Floats
-
-_ROUNDING = 1e-11  # of a column's mean: any less spread is an error of least squares
 
 
 @dataclass(frozen=True)
@@ -54,93 +49,61 @@ class Submodels:
 
     def draw(self, model: int, count: int) -> Variables:
         """Draws from one model's posterior, as parameters of `plain`."""
-        raise NotImplementedError
+        fit = self.quiet_fit(model)
+        points = fit.posterior.points
+        chosen = resample(np.ones(len(points)), count, self.rng(model, 2))
+        return embedded(fit, chosen, self.plain, self.plain_engine)
 
     def fit(self, model: int) -> Fit:
         """The ordinary fit of one model."""
-        formula, request = self.space.formula(model), self.request
-        problem = prepare(
-            self.problem.model, self.frame, formula, engine=request.engine, **request.options
-        )
-        return fit_problem(problem, Settings(self.seed))
+        return fit_problem(self._problem_of(model), Settings(self.seed))
+
+    def quiet_fit(self, model: int) -> Fit:
+        """The same, without the cautions that the largest model has already given."""
+        return fit_problem(replace(self._problem_of(model), cautions=[]), Settings(self.seed))
 
     def rng(self, model: int, purpose: int) -> np.random.Generator:
         """Random numbers that depend on neither the worker nor the order of the work."""
         return np.random.default_rng([self.seed, purpose, model])
 
-    @property
-    def labels(self) -> list[str]:
-        return list(coding_of(self.plain).main.coefficients)
-
-    @property
-    def terms(self) -> list[str]:
-        """The term of each column."""
-        return coding_of(self.plain).main.terms
+    @cached_property
+    def coefficients(self) -> list[Coefficient]:
+        """The elements of beta in `plain`."""
+        return coefficients_of(self.plain)
 
     @cached_property
-    def coordinates(self) -> Floats:
-        """Each column of the design as a value of theta: its mean, and then its centred part."""
-        rows, kept = self.problem.rows, coding_of(self.problem).main.coefficients
-        inverse: Floats = np.linalg.inv(self.problem.constants["basis"])
-        if kept == self.labels:
-            return inverse
-        weight = np.sqrt(rows["weight"] * rows.get("trials", 1))[:, None]
-        whitened = rows["X"] @ self.problem.constants["basis"]
-        found: Floats = np.linalg.lstsq(weight * whitened, weight * self.plain.rows["X"])[0]
-        found[1:, np.linalg.norm(found[1:], axis=0) <= _ROUNDING * np.abs(found[0])] = 0
-        found[:, [self.labels.index(name) for name in kept]] = inverse
-        return found
+    def owners(self) -> Array:
+        """The term that brings each coefficient in, or -1 for an intercept."""
+        terms = {(one.predictor, one.text): at for at, one in enumerate(self.space.choices)}
+        names = (
+            MAIN if one.predictor == BY_CUTPOINT else one.predictor for one in self.coefficients
+        )
+        pairs = zip(names, (one.term for one in self.coefficients), strict=True)
+        return np.array([terms.get(pair, -1) for pair in pairs], dtype=int)
+
+    def _problem_of(self, model: int) -> Problem:
+        options = {**self.request.options, **self.space.options(model)}
+        formula, engine = self.space.formula(model), self.request.engine
+        return prepare(self.problem.model, self.frame, formula, engine=engine, **options)
 
     @cached_property
-    def _owners(self) -> Array:
-        return np.array([self.space.names.index(t) for t in self.terms[1:]])
-
-    def columns(self, models: Sequence[int]) -> Array:
-        """Whether each model (row) has each column of the design, less those it would drop."""
-        chosen = np.ones((len(models), len(self.labels)), dtype=bool)
-        chosen[:, 1:] = self.space.membership(models)[:, self._owners]
-        if len(self.coordinates) < len(self.labels):
-            for row in chosen:
-                own = self.coordinates[:, row]
-                row[np.flatnonzero(row)[aliased_columns(own[1:], own[0], True)]] = False
-        return chosen
-
-    def subspace(self, model: int) -> "Subspace":
-        chosen = self.columns([model])[0]
-        # The intercept's column is the first axis, which the factorisation keeps up to its sign.
-        axes, triangle = np.linalg.qr(self.coordinates[:, chosen])
-        signs = np.sign(np.diag(triangle))
-        return Subspace(axes * signs, triangle * signs[:, None], chosen)
+    def plain_engine(self) -> Engine:
+        return self.plain.prior()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "engine"}
+        return {key: value for key, value in vars(self).items() if not key.endswith("engine")}
 
 
-@dataclass(frozen=True)
-class Subspace:
-    """A point phi of a submodel is theta = axes @ phi in the largest model."""
-
-    axes: Floats
-    triangle: Floats
-    chosen: Array
-
-    @property
-    def basis(self) -> Floats:
-        """From phi to every coefficient, with exact zeros for those that the model lacks."""
-        basis = np.zeros((len(self.chosen), len(self.triangle)))
-        basis[self.chosen] = np.linalg.inv(self.triangle)
-        return basis
-
-
-def plain_problem(problem: Problem, frame: pd.DataFrame, request: Request) -> Problem:
+def plain_problem(problem: Problem, frame: pd.DataFrame, request: Request, space: Space) -> Problem:
     """Stated priors keep every column as written. These ones are never evaluated."""
-    stated = dict.fromkeys(("Intercept", "beta"), "normal(0, 1)")
-    plain = prepare(
-        problem.model,
-        frame,
-        request.formula,
-        priors=stated,
-        engine=request.engine,
-        **request.options,
-    )
-    return replace(plain, cautions=[])
+    prefixes = [f"{name}: " if name else "" for name in space.formulas]
+    stated = {prefix + key: "normal(0, 1)" for prefix in prefixes for key in ("Intercept", "beta")}
+    plain = inputs_for(problem.model).prepare(problem.model, frame, replace(request, priors=stated))
+    return replace(plain, cautions=[], unused_priors={})
+
+
+def resample(weights: Floats, count: int, rng: np.random.Generator) -> Array:
+    """Systematic resampling: each position appears within one of its expected number of times."""
+    edges = np.cumsum(weights)
+    marks: Floats = (rng.random() + np.arange(count)) / count * edges[-1]
+    return np.searchsorted(edges, marks)

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from bayeszoo.display import Section, exponential
@@ -40,6 +41,8 @@ def sections(found: "Search") -> list[Section]:
         "posterior": terms["inclusion"].map(_places),
         "BF": terms["log_bf"].map(exponential),
     }
+    if not np.allclose(terms["matched_log_bf"], terms["log_bf"], equal_nan=True):
+        columns["matched BF"] = terms["matched_log_bf"].map(exponential)
     median = [f"Median-probability model: {found.median_formula}"]
     failed = found.failures.head(_MOST_PRINTED)
     parts = [Section(title, text=_data(found))]
@@ -58,6 +61,7 @@ def sections(found: "Search") -> list[Section]:
 
 def paragraph(found: "Search") -> str:
     best, request = found.models.iloc[0], found.submodels.request
+    leader = found.submodels.space.label(found.ranking.models[0])
     ranked = found.inclusion.sort_values(ascending=False, kind="stable")
     terms = listing(f"{name} {_places(value)}" for name, value in ranked.items())
     return " ".join(
@@ -68,7 +72,7 @@ def paragraph(found: "Search") -> str:
             f"The priors were {'; '.join(_priors(found)).replace(' (default)', '')}.",
             *method(found),
             *troubles(found),
-            f"The most probable model was {best['formula']}, with probability "
+            f"The most probable model was {leader}, with probability "
             f"{_places(best['probability'])}.",
             *_reading(found),
             f"The posterior inclusion probabilities were: {terms}.",
@@ -79,7 +83,7 @@ def paragraph(found: "Search") -> str:
 def method(found: "Search") -> list[str]:
     by_method = found.models.groupby("method", sort=False)["probability"]
     parts = [
-        f"{len(group):,} {_METHODS[str(name)]} (probability {_places(group.sum())})"
+        f"{len(group):,} {_METHODS.get(str(name), name)} (probability {_places(group.sum())})"
         for name, group in by_method
     ]
     uncounted = math.isnan(found.prior.count) or found.prior_inclusion.isna().any()
@@ -135,9 +139,9 @@ def _coverage(found: "Search") -> list[str]:
 
 
 def _leaders(found: "Search") -> pd.DataFrame:
-    top = found.models.head(_MOST_PRINTED)
+    top, space = found.models.head(_MOST_PRINTED), found.submodels.space
     columns = {
-        "model": top["notation" if "notation" in top else "formula"],
+        "model": top.get("notation", pd.Series(map(space.label, found.ranking.models[: len(top)]))),
         "prob": top["probability"].map(_places),
         "log Z": top["log_z"].map(_places),
         "error": top["mcse"].map(_places),

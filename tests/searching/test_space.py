@@ -17,7 +17,7 @@ from bayeszoo.searching.space import space_of
 
 
 def space(formula, force=(), table=False):
-    return space_of(parse_formula(formula), force, (), table)
+    return space_of({"": parse_formula(formula)}, force, (), (), table)
 
 
 @pytest.mark.parametrize(
@@ -93,9 +93,9 @@ def test_awkward_column_names_survive_in_formulas():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"model": "ordinal"}, "works with"),
+        ({"model": "normal"}, "works with"),
         ({"priors": {"beta": "normal(0, 1)"}}, "default priors"),
-        ({"formula": "low ~ age + (1 | race)"}, "no group terms"),
+        ({"free": "(1 | race)"}, "Cannot free"),
         ({"formula": "low ~ 0 + age"}, "has an intercept"),
         ({"formula": "low ~ 1"}, "only one model"),
         ({"formula": "low ~ age:smoke + age:race"}, "lacks age"),

@@ -9,9 +9,10 @@ from bayeszoo.fits.hypotheses.statements import Statement
 from bayeszoo.formulas.formula import Term, term_text
 from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import Problem
+from bayeszoo.problems.regression.coefficient_names import coefficients_of
+from bayeszoo.problems.regression.predictors import BY_CUTPOINT, MAIN
 from bayeszoo.problems.regression.preparing import (
     aliases_of,
-    coding_of,
     fitted_formulas,
     predictors_of,
 )
@@ -25,47 +26,39 @@ class FixedTerm:
     coefficients: list[str]  # those that, at zero, remove it
 
 
-def coefficient_labels(problem: Problem) -> list[list[list[str]]]:
-    """The summary's names by predictor, then by category, then by column of the design."""
-    predictors = coding_of(problem).predictors
-    labels = next((one.labels for one in problem.outputs if one.variable == "beta"), [])
-    copies = [problem.constants["D"] - len(predictors) + 1] + [1] * (len(predictors) - 1)
-    stream = iter(labels)
-    return [
-        [[next(stream) for _ in one.coefficients] for _ in range(count)]
-        for one, count in zip(predictors, copies, strict=True)
-    ]
-
-
 def fixed_terms(problem: Problem) -> list[FixedTerm]:
     """The terms that kept a column. Anything but a regression has none."""
     if not isinstance(problem.coding, RegressionCoding):
         return []
-    formulas, found = fitted_formulas(problem), []
-    for coding, copies in zip(problem.coding.predictors, coefficient_labels(problem), strict=True):
-        for parts in formulas[coding.name].fixed.terms:
-            columns = [at for at, term in enumerate(coding.terms) if term == term_text(parts)]
+    found, coefficients = [], coefficients_of(problem)
+    for name, formula in fitted_formulas(problem).items():
+        for parts in formula.fixed.terms:
+            own = [x for x in coefficients if (x.predictor, x.term) == (name, term_text(parts))]
             if parts[0].function == "mo":  # The rest are shares of the last.
-                columns = columns[-1:]
-            name = f"{coding.name}: " * bool(coding.name) + ":".join(part.name for part in parts)
-            labels = [copy[at] for copy in copies for at in columns]
-            found += [FixedTerm(name, coding.name, parts, labels)] if labels else []
-    return found
+                own = [one for one in own if one.column == own[-1].column]
+            text, labels = ":".join(part.name for part in parts), [one.label for one in own]
+            if name == BY_CUTPOINT:
+                found.append(FixedTerm(f"cs({text})", MAIN, parts, labels))
+            else:
+                found.append(FixedTerm(f"{name}: {text}" if name else text, name, parts, labels))
+    return [term for term in found if term.coefficients]
 
 
 def require_unaliased(problem: Problem, statements: list[Statement]) -> None:
     """Refuse a comparison whose meaning depends on which of some aliased columns was dropped."""
     if not isinstance(problem.coding, RegressionCoding):
         return
-    each = predictors_of(problem), problem.coding.predictors, coefficient_labels(problem)
-    if all(full.design.names == kept.coefficients for full, kept, _ in zip(*each, strict=True)):
-        return
+    coefficients = coefficients_of(problem)
     relations = [each for one in statements for case in one.alternatives for each in case]
-    for aliases, full, kept, copies in zip(aliases_of(problem), *each, strict=True):
+    for aliases, full in zip(aliases_of(problem), predictors_of(problem), strict=True):
         contrasts = replace(aliases, constants=0 * aliases.constants)
-        columns = [full.design.names.index(name) for name in kept.coefficients]
-        sizes = np.abs(full.design.matrix[:, columns]).max(axis=0)
-        for labels in copies:
+        for copy in range(len(full.prefixes) if aliases.directions.size else 0):
+            own = [one for one in coefficients if (one.predictor, one.copy) == (full.name, copy)]
+            labels, columns = (
+                [x.label for x in own],
+                [full.design.names.index(x.column) for x in own],
+            )
+            sizes = np.abs(full.design.matrix[:, columns]).max(axis=0)
             for relation in relations:
                 # Each coefficient in turn takes a step, which shows its weight in the comparison.
                 steps = {name: 0.5 + np.equal([*labels, ""], name) / 4 for name in relation.names}
