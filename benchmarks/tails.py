@@ -48,6 +48,10 @@ def cases() -> dict[str, Case]:
             {"y": rng(1).negative_binomial(30, 30 / 230, 15)},
             priors={"Intercept": "normal(0, 0.4)"},
         ),
+        "few_extra_zeros": Case(
+            "zero_inflated_poisson", {"y": rng(1).poisson(2, 200) * (rng(2).random(200) > 0.12)}
+        ),
+        "no_extra_zeros": Case("zero_inflated_poisson", {"y": rng(1).poisson(1, 60)}),
         "logistic": Case(
             "logistic", {"x": x, "y": 1 * (x + rng(1).logistic(size=20) > 0)}, "y ~ x"
         ),

@@ -1,5 +1,6 @@
 """L-BFGS from many starts at once, so that each step is one batch of gradients."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -8,6 +9,9 @@ from bayeszoo.support.arrays import Array, Floats, Gradient
 
 _MEMORY = 8
 _FIRST_RADIUS = 10.0
+# An ODE solver can take minutes where it is stiff, so a step this slow, in seconds and in multiples
+# of the first, is the last.
+_SLOW_SECONDS, _SLOWDOWN = 0.3, 50
 _SMALLEST_GAIN, _SMALLEST_RADIUS = 1e-5, 1e-7
 
 
@@ -19,6 +23,7 @@ def ascend(
     *,
     arrived: Callable[[Floats, Floats], Array] | None = None,
     held: Floats | None = None,
+    stride: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Maximise a log density from each start, with one gradient a step and a trust radius.
 
@@ -37,6 +42,8 @@ def ascend(
     held
         For each start, a unit vector in the coordinates that `factor` whitens, along which it may
         not move.
+    stride
+        The most that each coordinate may move in a step, or a quarter of its size if that is more.
 
     Returns
     -------
@@ -57,7 +64,9 @@ def ascend(
     radius, boost, variance = np.full(count, _FIRST_RADIUS), np.ones(count), np.ones(count)
     history: list[tuple[Floats, Floats, Floats]] = []
     with np.errstate(all="ignore"):
+        began = time.process_time()
         values, slopes = evaluate(points, np.arange(count))
+        patience = max(_SLOW_SECONDS, _SLOWDOWN * (time.process_time() - began))
         active = np.isfinite(values)
         for _ in range(steps):
             step = _direction(slopes, history, variance) * boost[:, None]
@@ -68,6 +77,10 @@ def ascend(
                 break
             full = np.sqrt(np.vecdot(step, step))
             length = np.minimum(full, radius)
+            if stride is not None:
+                moves = np.abs(scale(step, factor.T)) / np.maximum(stride, np.abs(points) / 4)
+                length = np.minimum(length, full / moves.max(axis=1))
+            began = time.process_time()
             step = np.where(active[:, None], step * (length / full)[:, None], 0)
             trials, new_values, new_slopes = points + scale(step, factor.T), values.copy(), +slopes
             new_values[which], new_slopes[which] = evaluate(trials[which], which)
@@ -83,6 +96,8 @@ def ascend(
             radius = np.where(better, np.maximum(radius, 3 * length), length / 4)
             points[better], values[better] = trials[better], new_values[better]
             slopes[better] = new_slopes[better]
+            if time.process_time() - began > patience:
+                break
     return points, values
 
 

@@ -1,7 +1,7 @@
 """Finding a posterior's modes by optimising from draws of its prior."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +14,7 @@ from bayeszoo.inference.sampling.thresholds import LIMITS
 from bayeszoo.numerics.ascent import ascend
 from bayeszoo.numerics.curvature import Mode, axis_scales, find_mode
 from bayeszoo.numerics.proposal import Proposal
-from bayeszoo.support.arrays import Array, Floats
+from bayeszoo.support.arrays import Array, Floats, Gradient
 
 _PRIOR_DRAWS = 256
 _QUICK_STARTS, _THOROUGH_STARTS = 4, 16
@@ -127,7 +127,7 @@ class ModeSearch:
         yield -best.point
         # The likelihood's own mode, for a prior that holds the posterior away from the data.
         if self.prior is not None:
-            yield ascend(self._weakened, best.point[None], best.factor, _ASCENT_STEPS)[0][0]
+            yield self._ascend(self._weakened, best.point[None])[0][0]
         # Other humps along each parameter's prior range, for a narrow peak or a spike.
         grid = np.sort(np.vstack([self.rng.permutation(self.draws)[:scan], best.point]), axis=0).T
         points = np.where(np.eye(dim, dtype=bool)[:, None], grid[..., None], best.point)
@@ -159,14 +159,11 @@ class ModeSearch:
 
     def _optimise_from(self, starts: list[Floats]) -> tuple[Floats, Floats]:
         """Keep each new mode that the starts lead to, and return their ends and log densities."""
-        best, engine = self._best(), self.engine
+        engine = self.engine
         if not starts:
             return np.empty((0, engine.dim)), np.empty(0)
-        factor = best.factor if best.converged else np.ones(engine.dim)
         known = partial(self._is_near, self._found)
-        ends, values = ascend(
-            engine.gradient, np.array(starts), factor, _ASCENT_STEPS, arrived=known
-        )
+        ends, values = self._ascend(engine.gradient, np.array(starts), known)
         self._failures = 0
         for at in np.argsort(-values):
             # A broad mode can outweigh a higher one, but not from any depth.
@@ -177,6 +174,17 @@ class ModeSearch:
                 self._refined += 1
                 self._keep(find_mode(engine.gradient, ends[at], steps=_NEWTON_STEPS))
         return ends, values
+
+    def _ascend(
+        self,
+        gradient: Gradient,
+        starts: Floats,
+        arrived: Callable[[Floats, Floats], Array] | None = None,
+    ) -> tuple[Floats, Floats]:
+        best, stride = self._best(), self.draws.std(axis=0)
+        factor = best.factor if best.converged else np.ones(self.engine.dim)
+        stride = np.maximum(stride, 5 * np.linalg.norm(best.factor, axis=1) * best.converged)
+        return ascend(gradient, starts, factor, _ASCENT_STEPS, arrived=arrived, stride=stride)
 
     def _spent(self) -> bool:
         return self._refined >= np.clip(_MOST_REFINED_PARAMETERS // self.engine.dim, 4, 100)

@@ -32,22 +32,20 @@ def scout(engine: Engine, starts: Floats, rng: np.random.Generator) -> tuple[lis
     """
     run = Nuts(len(starts), _SCOUT_DRAWS, _SCOUT_WARMUP, _seed(rng), starts, max_depth=_SCOUT_DEPTH)
     scouts = engine.sample(run)
-    lps = scouts.stats["lp"].mean(axis=1)
-    regions: list[tuple[float, float, Normal]] = []
-    for at in np.argsort(-lps):
+    sds = np.maximum(scouts.points.std(axis=1), 1e-300)
+    masses = scouts.stats["lp"].mean(axis=1) + np.log(sds).sum(axis=1)
+    regions: list[tuple[float, Normal]] = []
+    for at in np.argsort(-masses):
         draws = scouts.points[at, None]
-        if regions and (
-            lps[at] < regions[0][1] - 2 * LIMITS.negligible_log_mass - engine.dim
-            or any(_overlap(draws, normal.draws) for *_, normal in regions)
-        ):
+        light = masses[at] < masses.max() - 2 * LIMITS.negligible_log_mass - engine.dim
+        if light or any(_overlap(draws, normal.draws) for _, normal in regions):
             continue
         near = [_overlap(one[None], draws) for one in scouts.points]
         normal, pilot = _pilot(engine, fitted(engine, scouts.points[np.array(near)]), rng)
-        lp = float(pilot.stats["lp"].mean())
-        if not any(_overlap(normal.draws, other.draws) for *_, other in regions):
-            regions.append((lp + normal.log_volume, lp, normal))
-    floor = max(mass for mass, *_ in regions) - LIMITS.negligible_log_mass - engine.dim / 5
-    heavy = [normal for mass, _, normal in sorted(regions, key=lambda one: -one[0]) if mass > floor]
+        if not any(_overlap(normal.draws, other.draws) for _, other in regions):
+            regions.append((pilot.stats["lp"].mean() + normal.log_volume, normal))
+    floor = max(mass for mass, _ in regions) - LIMITS.negligible_log_mass - engine.dim / 5
+    heavy = [normal for mass, normal in sorted(regions, key=lambda one: -one[0]) if mass > floor]
     return heavy, len(heavy) <= len(starts) // 4
 
 
@@ -103,11 +101,13 @@ def sample_by_nuts(
             found.r_hat > max(LIMITS.hopeless_r_hat, 1 + 100 / found.draws)
             or found.divergences > LIMITS.hopeless_divergences * found.draws
         )
-        if hopeless and len(attempts) > 1:
+        harmless = found.divergences <= LIMITS.harmless_divergences * found.draws
+        # A stray divergence does not justify repeating a run that has been extended.
+        if (hopeless and len(attempts) > 1) or (found.mixed and harmless and length > 1):
             break
         if found.divergences and run.target_acceptance < _CAUTIOUS:
             kept, run = None, _more_cautious(run)
-        elif found.mixed or length == LIMITS.longest_extension:
+        elif found.mixed or not harmless or length == LIMITS.longest_extension:
             break
         elif hopeless:
             kept, length = None, 2
@@ -117,7 +117,11 @@ def sample_by_nuts(
         # Past this size, draws give only a diagonal, which is no match for a Hessian.
         if curvature is None or engine.dim <= LIMITS.dense_size:
             route, run = "nuts", replace(run, inverse_metric=fitted(engine, whole.points).metric)
-    return min(reversed(attempts), key=lambda one: (not one[1].mixed, one[1].divergences))
+    return min(reversed(attempts), key=lambda one: _faults(one[1]))
+
+
+def _faults(found: Diagnostics) -> tuple[bool, float]:
+    return not found.mixed, found.divergences if found.mixed else -found.ess
 
 
 def _more_cautious(run: Nuts) -> Nuts:

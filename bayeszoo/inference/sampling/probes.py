@@ -20,7 +20,7 @@ _LEAST_REACH = 4.5
 _BEYOND_REACH = np.array([1, 1.25, 1.6, 2, 3, 5, 10])  # in multiples of the proposals' reach
 # A tail whose marginal density is below these, at once and at twice the reach, is not followed.
 _LIGHT_TAIL = np.log([[1e-4], [1e-8]])
-_PROFILE_STEPS = 10
+_PROFILE_STEPS, _FIRST_STAGE, _DEAD_TAIL = 10, 5, -25
 _COVERED_AT = np.geomspace(2, 256, 9)
 _COVER_WIDTH, _LEAST_COVERED_MASS = 1.2, 2e-5
 _MOST_COVERED_SIDES, _MOST_COVERS = 30, 40
@@ -110,12 +110,19 @@ def _profile(
 
     The profile stands for the marginal density. It follows a ridge wherever that curves.
     """
-    held = units.repeat(distances.shape[1], axis=0)
-    starts = normal.place(distances.reshape(-1, 1) * held)
-    points, values = ascend(engine.gradient, starts, normal.factor, _PROFILE_STEPS, held=held)
     top = engine.log_density(normal.centre[None])[0] + _LOG_NORMAL_CONSTANT
-    heights = np.clip(values.reshape(distances.shape) - top, -700, 50)
+    points = normal.place(distances[..., None] * units[:, None])
+    heights = np.full(distances.shape, -700.0)
+    wanted = np.broadcast_to(np.arange(distances.shape[1]) < _FIRST_STAGE, distances.shape)
+    while wanted.any():
+        held = units[np.nonzero(wanted)[0]]
+        points[wanted], values = ascend(
+            engine.gradient, points[wanted], normal.factor, _PROFILE_STEPS, held=held
+        )
+        heights[wanted] = np.clip(values - top, -700, 50)
+        # Only a tail that has not died out is followed to the furthest points.
+        wanted = wanted[:, :1] & ~wanted & (heights[:, _FIRST_STAGE - 1, None] > _DEAD_TAIL)
     # The density is integrated as if exponential between the points.
     higher = np.maximum(heights[:, :-1], heights[:, 1:])
     masses = np.exp(higher) * exprel(-np.abs(np.diff(heights))) * np.diff(distances)
-    return points.reshape(*distances.shape, -1), masses
+    return points, masses

@@ -7,6 +7,7 @@ proposal's repeats stay side by side, so the usual effective sample sizes count 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -41,17 +42,16 @@ def sample_independently(
         return None
     # The further the posterior is from normal, the heavier the proposal's tails must be.
     df = max(_FEWEST_DF, dim * max(2.2 / math.sqrt(misfit + 1e-4), 1.2 / (misfit + 1e-4)))
+    # Before many proposals are spent on a heavy tail, further ones are laid along it.
+    coverable = not (by_axes or normals[0].concave)
     if alone:
         normal = replace(normals[0], df=max(df, 10 * dim) if by_axes else df)
-        shape: AxisMap | Skew | None = None
-        if by_axes and misfit > LIMITS.near_normal_misfit:
-            shape = axis_map_of(engine, normal, rng)
-        elif misfit < LIMITS.misfit:
-            shape = skew_of(engine, normal, misfit)
-        if chains := _resampled(engine, normals, _shaped(normal, shape), normal.df, settings, rng):
-            return replace(chains, curvature=normal.factor)
-    if by_axes:
-        return None
+        plain = partial(
+            _resampled, engine, normals, _shaped(engine, normal, by_axes, rng), normal.df
+        )
+        chains = plain(settings, rng, 2 if coverable else LIMITS.proposals_per_draw)
+        if chains or not coverable:
+            return chains and replace(chains, curvature=normal.factor)
     parts = []
     for share, normal in zip(mode_shares(engine, normals), normals, strict=True):
         parts += [
@@ -59,7 +59,7 @@ def sample_independently(
             *((share * mass, one) for mass, one in tail_covers(engine, normal)),
         ]
     if len(parts) == 1:
-        return None
+        return plain(settings, rng)
     # Heavy tails also cover the valleys between modes.
     df = min(df, max(_FEWEST_DF, 2 * dim))
     chains = _resampled(engine, normals, _mixed(parts, df, rng), df, settings, rng)
@@ -76,6 +76,7 @@ def _resampled(
     df: float,
     settings: Settings,
     rng: np.random.Generator,
+    most_rounds: int = LIMITS.proposals_per_draw,
 ) -> Chains | None:
     if engine.dim > LIMITS.cubic_size:
         trial, log_proposal = place(balanced_trios(_TRIAL_TRIOS, engine.dim, df, rng))
@@ -99,7 +100,7 @@ def _resampled(
 
     rounds, (points, values, log_weights) = 1, propose(1)
     while (needed := _rounds_needed(log_weights, rounds)) > rounds:
-        if needed > LIMITS.proposals_per_draw:
+        if needed > most_rounds:
             return None
         batches = zip((points, values, log_weights), propose(int(needed) - rounds), strict=True)
         points, values, log_weights = (np.concatenate(pair) for pair in batches)
@@ -111,7 +112,13 @@ def _resampled(
     return Chains(points[picks], stats, "independence")
 
 
-def _shaped(normal: Normal, shape: AxisMap | Skew | None) -> _Placing:
+def _shaped(engine: Engine, normal: Normal, by_axes: bool, rng: np.random.Generator) -> _Placing:
+    shape: AxisMap | Skew | None = None
+    if by_axes and normal.misfit > LIMITS.near_normal_misfit:
+        shape = axis_map_of(engine, normal, rng)
+    elif normal.misfit < LIMITS.misfit:
+        shape = skew_of(engine, normal, normal.misfit)
+
     def place(standard: Floats) -> tuple[Floats, Floats]:
         shaped, log_jacobian = shape.apply(standard) if shape else (standard, 0.0)
         return normal.place(shaped), normal.log_density_at(standard) - log_jacobian

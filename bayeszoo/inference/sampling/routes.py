@@ -87,25 +87,35 @@ def _survey(
     """An approximation for each region that holds mass, and whether that seems to be all."""
     start = np.zeros(engine.dim) if geometry.start is None else geometry.start
     first, thorough = first_mode(engine, start), geometry.search == "thorough"
-    searchable = engine.dim <= LIMITS.hessian_size
-    if first.converged and not thorough:
-        concave = searchable and is_log_concave(engine, first, rng)
-        if not searchable or (concave and geometry.search == "unless_concave"):
-            normal = widened(engine, Normal(first.point, first.factor, concave=concave), rng)
-            if concave or _fits(normal):
-                return [normal], True
+    searchable, small = engine.dim <= LIMITS.hessian_size, engine.dim <= LIMITS.small_size
+    near_first = first.converged and widened(engine, Normal(first.point, first.factor), rng)
+    if near_first and not thorough:
+        if not searchable and _fits(near_first):
+            return [near_first], True
+        if (
+            searchable
+            and geometry.search == "unless_concave"
+            and is_log_concave(engine, first, rng)
+        ):
+            return [replace(near_first, concave=True)], True
     prior = geometry.prior() if geometry.prior else None
     draws = rough_draws(prior, start, thorough or not searchable, rng)
     search = ModeSearch(engine, first, prior, draws, rng)
-    # Where one optimiser finds no mode among many parameters, more would only take longer.
-    worthwhile = searchable and (first.converged or engine.dim <= LIMITS.small_size)
-    modes = search.run(thorough) if worthwhile else []
-    normals = [widened(engine, Normal(mode.point, mode.factor), rng) for mode in modes]
+    # Where one mode among many parameters says nothing of the mass, more would only take longer.
+    modes = (
+        search.run(thorough) if small or (searchable and near_first and _fits(near_first)) else []
+    )
+    normals = [
+        near_first
+        if near_first and mode is first
+        else widened(engine, Normal(mode.point, mode.factor), rng)
+        for mode in modes
+    ]
     if normals and (_fits(normals[0]) or (len(normals) > 1 and engine.dim <= LIMITS.tiny_size)):
         return normals, search.settled
     # A hierarchical program's mode can lie far from its mass, and then says nothing of it.
     starts = _scout_starts(engine, start, draws, rng)
-    if modes:
+    if len(modes) > 1:
         starts = np.vstack([starts, [mode.point for mode in modes]])
     normals, settled = scout(engine, starts, rng)
     return normals, search.settled and (settled or len(normals) <= len(modes))
