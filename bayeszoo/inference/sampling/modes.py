@@ -56,7 +56,7 @@ def rough_draws(
             run = Nuts(2, _PRIOR_DRAWS // 2, 150, int(rng.integers(2**31)), max_depth=5)
             return rng.permutation(prior.sample(run).points.reshape(_PRIOR_DRAWS, -1))
     reach = rng.permutation(np.geomspace(1, 30, _PRIOR_DRAWS))
-    return start + reach[:, None] * rng.uniform(-1, 1, (_PRIOR_DRAWS, len(start)))
+    return np.asarray(start + reach[:, None] * rng.uniform(-1, 1, (_PRIOR_DRAWS, len(start))))
 
 
 @dataclass
@@ -187,7 +187,7 @@ class ModeSearch:
         return ascend(gradient, starts, factor, _ASCENT_STEPS, arrived=arrived, stride=stride)
 
     def _spent(self) -> bool:
-        return self._refined >= np.clip(_MOST_REFINED_PARAMETERS // self.engine.dim, 4, 100)
+        return self._refined >= min(max(_MOST_REFINED_PARAMETERS // self.engine.dim, 4), 100)
 
     def _keep(self, mode: Mode) -> None:
         if not mode.converged:

@@ -148,7 +148,7 @@ def _starts(engine: Engine, normal: Normal, chains: int, rng: np.random.Generato
     if normal.draws is not None:
         count, length, _ = normal.draws.shape
         order = np.arange(chains)
-        return normal.draws[order % count, length - 1 - (order // count * 7) % length]
+        return np.asarray(normal.draws[order % count, length - 1 - (order // count * 7) % length])
     starts = normal.draw(chains, rng)
     floor = engine.log_density(normal.centre[None])[0] - 2 * engine.dim - 10
     for _ in range(8):

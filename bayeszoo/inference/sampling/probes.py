@@ -42,7 +42,7 @@ def is_log_concave(engine: Engine, mode: Mode, rng: np.random.Generator) -> bool
         precisions = (slopes[:, -1:] - slopes[:, :-1]) / _DIFFERENCE
     finite = np.isfinite(values).reshape(-1, dim + 1).all(1) & np.isfinite(precisions).all((1, 2))
     # The furthest points may overflow.
-    if not finite[:3].all():
+    if not np.asarray(finite)[:3].all():
         return False
     curvatures = np.linalg.eigvalsh(precisions[finite] + precisions[finite].mT)
     return bool((curvatures[:, 0] > -_ROUNDING * (curvatures[:, -1] + 0.1)).all())
@@ -85,7 +85,7 @@ def tail_covers(engine: Engine, normal: Normal) -> list[tuple[float, Normal]]:
         near, far = points[side, step : step + 2]
         # The mode's shape, stretched along this part of the ridge.
         shape = np.column_stack([_COVER_WIDTH * normal.factor, (far - near) / 2])
-        factor = np.linalg.qr(shape.T, mode="r").T
+        factor = np.linalg.qr(shape.T).R.T
         covers.append((float(masses[side, step]), Normal((2 * near + far) / 3, factor)))
     return sorted(covers, key=lambda cover: -cover[0])[:_MOST_COVERS]
 

@@ -175,4 +175,4 @@ def _rounds_needed(log_weights: Floats, rounds: int) -> float:
     runs = np.square(weights[weights > _TRIO * rounds]).sum() / len(weights) / rounds
     if runs > LIMITS.run_variance and runs * rounds < 2:
         return rounds + max(1, rounds // 2)
-    return math.ceil(max(weights.var(), runs * rounds) / LIMITS.weight_variance)
+    return math.ceil(float(max(weights.var(), runs * rounds)) / LIMITS.weight_variance)
