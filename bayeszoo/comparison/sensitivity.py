@@ -21,7 +21,7 @@ from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.numerics.pareto import smooth
 from bayeszoo.priors.book import decode, encode
 from bayeszoo.problems.problem import Problem
-from bayeszoo.problems.shapes import frame_of, inputs_for
+from bayeszoo.problems.shapes import data_of, inputs_for
 from bayeszoo.problems.stan_data import check_data
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.executors import run_all
@@ -125,7 +125,7 @@ def _restated(problem: Problem, priors: Mapping[str, Any]) -> Problem:
                 raise PriorError(f"The program has no data {name!r}. {suggest(name, data)}")
         return replace(problem, constants=check_data(problem.source, {**data, **priors}))
     request = replace(problem.request, priors={**problem.request.priors, **priors})
-    other = inputs_for(problem.model).prepare(problem.model, frame_of(problem), request)
+    other = inputs_for(problem.model).prepare(problem.model, data_of(problem), request)
     unused = {key: text for key, text in other.unused_priors.items() if key in priors}
     return replace(other, unused_priors=unused, cautions=[])
 

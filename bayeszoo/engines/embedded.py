@@ -187,7 +187,7 @@ def _columns(model: Any, everything: bool) -> dict[str, tuple[tuple[int, ...], i
     if everything not in known:
         last: dict[str, tuple[str, int]] = {}
         names = model.param_names(include_tp=everything, include_gq=everything)
-        for stop, column in enumerate(names, start=1):
+        for stop, column in enumerate(filter(None, names), start=1):
             name, _, index = column.partition(".")
             last[name] = (index, stop)
         layout, start = {}, 0

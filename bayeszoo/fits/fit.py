@@ -612,4 +612,5 @@ class Fit(Result):
         values = [
             self.posterior.values[one.variable].reshape(-1, len(one.labels)) for one in outputs
         ]
-        return np.hstack(values), [label for one in outputs for label in one.labels]
+        none = np.empty((self.settings.chains * self.settings.draws, 0))
+        return np.hstack([none, *values]), [label for one in outputs for label in one.labels]

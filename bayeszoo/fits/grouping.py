@@ -57,7 +57,11 @@ def _named(fit: "Fit", name: str) -> pd.Series:
             "with a label for each observation."
         )
     frames = [used]
-    if fit.given is not None and seen.unit in ("row", "match") and len(fit.given) == seen.given:
+    if (
+        fit.given is not None
+        and seen.unit in ("row", "match", "set")
+        and len(fit.given) == seen.given
+    ):
         frames.append(fit.given.iloc[seen.kept])
     for same in str, loose:
         for frame in frames:

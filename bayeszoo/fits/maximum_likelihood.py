@@ -16,7 +16,7 @@ from bayeszoo.inference.draws import outputs_at
 from bayeszoo.numerics.curvature import Mode, find_mode
 from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import Problem
-from bayeszoo.problems.shapes import inputs_for
+from bayeszoo.problems.shapes import data_of, inputs_for
 from bayeszoo.support.arrays import Floats
 
 # This much of the prior stays, so that there is a peak even where the likelihood has none.
@@ -38,6 +38,7 @@ class MaximumLikelihood(Result):
         """Against the saturated model for counts and successes; otherwise -2 log likelihood."""
         saturates = self.problem.model.declaration.get("response") in ("binary", "count")
         saturates &= np.ndim(self.problem.rows.get("offsets", 0)) == 1
+        saturates &= self.problem.members is None
         best = _saturated(self.problem, self.point) if saturates else 0.0
         return 2 * (best - self.log_likelihood)
 
@@ -75,6 +76,11 @@ def maximise(problem: Problem) -> MaximumLikelihood:
     # A shape of data may offer `identified`, to pin down what only its prior could.
     problem = getattr(inputs_for(problem.model), "identified", _under_default_priors)(problem)
     joint, prior = problem.posterior(), problem.prior()
+    if not joint.dim:
+        table, nowhere = pd.DataFrame(columns=["estimate", "se", "z", "p"]), np.empty((1, 0))
+        return MaximumLikelihood(
+            table, float(joint.log_density(nowhere)[0]), 0, problem, nowhere[0]
+        )
 
     def nearly_likelihood(points: Floats) -> tuple[Floats, Floats]:
         (values, slopes), (prior_values, prior_slopes) = (
@@ -126,7 +132,7 @@ def _under_default_priors(problem: Problem) -> Problem:
     if fixed == stated or problem.frame is None:
         return problem
     request = replace(problem.request, priors=fixed)
-    return inputs_for(problem.model).prepare(problem.model, problem.frame, request)
+    return inputs_for(problem.model).prepare(problem.model, data_of(problem), request)
 
 
 def _delta_method(

@@ -26,6 +26,7 @@ def from_format_1(document: list[Record]) -> Record:
             "columns": encoding.get("predictors", []),
         },
         "unscaled": {},
+        "members": None,
         "settings": settings,
         "draws": posterior["chains"]
         | {"values": posterior["values"], "engine": posterior["engine_name"]},

@@ -122,6 +122,7 @@ class _Request:
     @classmethod
     def of(cls, problem: Problem, new: Any, kind: str, groups: str | None) -> "_Request":
         require_choice("kind", kind, KINDS)
+        new = problem.members if new is None else new
         if new is None:
             frame, choice = frame_of(problem), choose_groups(problem, groups)
             return cls(NewRows(problem), frame, np.arange(len(frame)), choice)

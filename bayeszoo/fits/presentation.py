@@ -24,7 +24,7 @@ def plots(fit: "Fit") -> dict[str, str]:
         "forest": ("parameters.forest", True),
         "trace": ("parameters.trace", True),
         "prior_posterior": ("priors.prior_posterior", updated),
-        "effect": ("effects.effect", has_predictors),
+        "effect": ("effects.effect", has_predictors and problem.members is None),
         "ppc": ("checks.ppc", can_replicate(fit)),
         "pareto_k": ("checks.pareto_k", has_data or "log_lik" in fit.posterior.values),
         "sensitivity": ("sensitivity.of_fit", updated),

@@ -61,6 +61,7 @@ def to_record(fit: Fit) -> Record:
         "outputs": [_written(output, _OUTPUT) for output in problem.outputs],
         "observations": seen and _written(seen, _OBSERVATIONS),
         "frame": frame.set_axis(seen.kept) if frame is not None and seen else None,
+        "members": None if problem.members is None else problem.members.reset_index(drop=True),
         "coding": _coding_record(problem),
         "settings": _written(fit.settings, _SETTINGS),
         "draws": _written(posterior.chains, _CHAINS)
@@ -85,6 +86,7 @@ def problem_from(record: Record) -> Problem:
         outputs=[Output(**_read(output, _OUTPUT)) for output in record["outputs"]],
         observations=seen and Observations(**_read(seen, _OBSERVATIONS)),
         frame=record["frame"],
+        members=record["members"],
         coding=_coding_from(record["coding"]),
         **_read(record, _PROBLEM),
     )

@@ -252,8 +252,11 @@ def criteria(fit: "Fit", at: str, loo: bool = True) -> pd.Series:
         "median": -2 * np.median(scores.total),
         "posterior_mean": -2 * log_lik_at_mean(fit, fit.problem) @ weight,
     }
-    count, deviance = fit.problem.parameter_count or math.nan, float(deviances.get(at, math.nan))
-    if fit.problem.parameter_count and at == "maximum":
+    count, deviance = (
+        math.nan if fit.problem.parameter_count is None else fit.problem.parameter_count,
+        float(deviances.get(at, math.nan)),
+    )
+    if not math.isnan(count) and at == "maximum":
         best = fit.maximum_likelihood()
         count, deviance = best.parameter_count, -2 * best.log_likelihood
     return pd.Series(

@@ -22,7 +22,18 @@ ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
     "offset": np.asarray,
 }
 FACTOR_FUNCTIONS = ("C", "factor")
-FUNCTIONS = (*ELEMENTWISE, *FACTOR_FUNCTIONS, "center", "scale", "poly", "cbind", "s", "mo", "cs")
+FUNCTIONS = (
+    *ELEMENTWISE,
+    *FACTOR_FUNCTIONS,
+    "center",
+    "scale",
+    "poly",
+    "cbind",
+    "s",
+    "mo",
+    "cs",
+    "strata",
+)
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

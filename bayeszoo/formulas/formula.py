@@ -14,7 +14,7 @@ Term: TypeAlias = tuple[Expression, ...]
 MOST_CHARACTERS = 20_000
 # Crossing k variables gives 2^k terms.
 MOST_CROSSED = 10
-_ALONE = ("offset", "s", "mo", "cs")
+_ALONE = ("offset", "s", "mo", "cs", "strata")
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,20 @@ class Formula:
     groups: tuple[GroupTerm, ...]
     smooths: tuple[SmoothTerm, ...] = ()
     by_cutpoint: tuple[Term, ...] = ()  # those inside cs(), which are not among the fixed terms
+    strata: Term = ()  # the columns that name each row's matched set
 
     @property
     def predictors(self) -> list[Expression]:
         varying = [part for group in self.groups for part in group.varying.expressions]
         specific = [part for term in self.by_cutpoint for part in term]
-        return [*self.fixed.expressions, *specific, *self.offsets, *varying, *self.groupers]
+        return [
+            *self.fixed.expressions,
+            *specific,
+            *self.offsets,
+            *varying,
+            *self.groupers,
+            *self.strata,
+        ]
 
     @property
     def groupers(self) -> list[Expression]:
@@ -86,6 +94,7 @@ def formula_text(formula: Formula) -> str:
         knots = f", k={curved[term].knots}" if term in curved and curved[term].knots else ""
         parts.append(f"s({term_text(term)}{knots})" if term in curved else term_text(term))
     parts += [f"cs({term_text(term)})" for term in formula.by_cutpoint]
+    parts += [f"strata({part.text})" for part in formula.strata]
     parts += [offset.text for offset in formula.offsets]
     parts += map(group_text, formula.groups)
     outcome = f"{formula.response.text} " if formula.response else ""
@@ -132,8 +141,13 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     specific = tuple(dict.fromkeys(term for one in inner for term in one.terms))
     if any(part.function in _ALONE for term in specific for part in term):
         raise FormulaError("cs() takes plain terms, with no s(), mo() or offset() inside it.")
+    matched = [term for term in kept if term[0].function == "strata"]
+    named = (one for (call,) in matched for one in split_tokens(tokens_of(call.text)[2:-1], ","))
+    strata = tuple(map(Expression.of, named))
+    if not all(part.is_column for part in strata):
+        raise FormulaError("strata() takes the names of columns, as in strata(set).")
     # As with s(), naming a term both ways means the more flexible.
-    kept = tuple(term for term in kept if term not in (*calls, *specific))
+    kept = tuple(term for term in kept if term not in (*calls, *specific, *matched))
     if response and (response,) in kept + specific:
         raise FormulaError(f"{response.text} is on both sides of the formula. Remove one.")
     return Formula(
@@ -143,6 +157,7 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         tuple(dict.fromkeys(groups)),
         tuple(smooths.values()),
         specific,
+        strata,
     )
 
 

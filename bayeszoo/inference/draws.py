@@ -39,7 +39,8 @@ class Posterior:
     @property
     def points(self) -> Floats:
         """The unconstrained draws, chain after chain."""
-        return self.chains.points.reshape(-1, self.chains.points.shape[2])
+        chains, draws, dim = self.chains.points.shape
+        return self.chains.points.reshape(chains * draws, dim)
 
     def portable(self) -> "Posterior":
         return Posterior(self.chains, self.values, self.engine_name, self.diagnostics)
@@ -69,8 +70,8 @@ class ExactPosterior(Posterior):
 
     @cached_property
     def chains(self) -> Chains:
-        points = self._prior.unconstrain(self._drawn)
-        return Chains(points.reshape(self._chain_count, -1, points.shape[1]), route=self.route)
+        points = self._prior.unconstrain(self._drawn) if self.values else self._drawn["theta"]
+        return Chains(np.stack(np.split(points, self._chain_count)), route=self.route)
 
 
 def draw_posterior(

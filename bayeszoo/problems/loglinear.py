@@ -113,6 +113,7 @@ def _read(frame: pd.DataFrame, request: Request) -> tuple[Formula, str | None]:
         or formula.groups
         or formula.smooths
         or formula.by_cutpoint
+        or formula.strata
     ):
         raise FormulaError(
             'A log-linear formula crosses factors: "count ~ a*b + c" for a file of counts, or '

@@ -82,6 +82,7 @@ class Problem:
     categories: list[str] = field(default_factory=list)  # the columns of y_mean, if it has any
     parameter_count: int | None = None  # for AIC and BIC; None where a count means nothing
     usual: dict[str, Any] = field(default_factory=dict)  # values to start from; NaN if none
+    members: pd.DataFrame | None = None  # the rows used, where each of `frame` stands for a set
     # By Stan name, the rows of each encoded prior that a sensitivity analysis leaves as they are.
     unscaled: dict[str, list[int]] = field(default_factory=dict)
 

@@ -145,6 +145,7 @@ def _formula(model: Model, request: Request, header: Any) -> Formula:
         formula.response is None
         or formula.groups
         or formula.by_cutpoint
+        or formula.strata
         or formula.smooths
         or len(formula.fixed.expressions) > 1
     ):

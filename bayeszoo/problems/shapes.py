@@ -55,3 +55,8 @@ def frame_of(problem: "Problem") -> "pd.DataFrame":
     """Every shape of data keeps the rows that it used. Only a bare program has none."""
     assert problem.frame is not None
     return problem.frame
+
+
+def data_of(problem: "Problem") -> "pd.DataFrame":
+    """The rows from which the same problem can be prepared again."""
+    return frame_of(problem) if problem.members is None else problem.members

@@ -11,6 +11,7 @@ from bayeszoo.display import jsonable
 from bayeszoo.fits.evidence import prior_mass
 from bayeszoo.fits.fitting import prepare
 from bayeszoo.problems.catalog import load_model
+from bayeszoo.problems.shapes import data_of
 
 pytestmark = pytest.mark.parametrize("name", bz.models().index)
 
@@ -27,7 +28,9 @@ def test_the_example_fits_scores_predicts_and_saves(name, tmp_path, capfd):
     assert fit.evidence().reliable
     assert np.isfinite([fit.loo().elpd, fit.waic().elpd, fit.criteria()["dic"]]).all()
     assert (
-        len(fit.predict()) == len(fit.predict_draws(kind="observation").T) == len(fit.problem.frame)
+        len(fit.predict())
+        == len(fit.predict_draws(kind="observation").T)
+        == len(data_of(fit.problem))
     )
     assert "Priors" in str(fit)
     json.dumps(jsonable(fit), allow_nan=False)

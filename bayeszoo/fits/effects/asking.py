@@ -17,6 +17,7 @@ from bayeszoo.fits.group_choices import choose_groups, groupings
 from bayeszoo.formulas.evaluation import level_position
 from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import Problem
+from bayeszoo.problems.regression.preparing import with_row_for_each_member
 from bayeszoo.problems.shapes import frame_of, observations_of
 from bayeszoo.reading.cells import label
 from bayeszoo.support.validation import interval_points
@@ -124,7 +125,8 @@ def _setting(
     keep_at: bool = False,
 ) -> tuple[Setting, dict[str, Column], dict[str, list[Any] | None]]:
     """The checked request, the model's columns, and any values that `at` gives the named ones."""
-    problem = fit.problem
+    problem = with_row_for_each_member(fit.problem)
+    fit = type(fit)(problem, fit.settings, fit.posterior)
     if problem.frame is None or not isinstance(problem.coding, RegressionCoding):
         raise BayesZooError("Means, contrasts and marginal effects need a regression model.")
     interval_points(level)

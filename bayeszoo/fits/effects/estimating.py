@@ -17,6 +17,7 @@ from bayeszoo.fits.group_choices import GroupChoice
 from bayeszoo.fits.prediction import enough_draws, new_rows, replay
 from bayeszoo.problems.problem import Problem
 from bayeszoo.problems.regression.preparing import predictors_of
+from bayeszoo.problems.regression.sets import among_rivals
 from bayeszoo.problems.shapes import observations_of
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.progress import track
@@ -144,6 +145,7 @@ def _replayed(
         changed = population.changed(scenario.changes, cell.rows)
         frame = population.frame.iloc[cell.rows].assign(**{k: x.array for k, x in changed.items()})
         rows, _ = new_rows(problem, frame, expected=["not estimable"])
+        rows = among_rivals(rows, problem, population.rows[cell.rows])
         weights = cell.weights(at, slice(None), cell.share)
         weights = np.bincount(observations_of(rows.problem).row_of, weights)
         total, done = np.zeros(()), 0

@@ -69,12 +69,12 @@ class Population:
         self.people = np.bincount(row_of, seen.frequency * trials)
         self.frame = frame.iloc[first]
         self.columns = {name: self.frame[name] for name in problem.coding.columns}
-        self._rows = seen.row_of[first]
+        self.rows = seen.row_of[first]
         self._terms: dict[frozenset[str], tuple[_Terms, LinearMap, list[Predictor]]] = {}
 
     @cached_property
     def linear(self) -> LinearMap:
-        return LinearMap.of(self.problem.constants, self.problem.rows).take(self._rows)
+        return LinearMap.of(self.problem.constants, self.problem.rows).take(self.rows)
 
     def changed(self, changes: Mapping[str, Any], rows: Array) -> dict[str, pd.Series]:
         """The changed columns, on some of the rows."""
@@ -145,7 +145,7 @@ class Population:
             places += [start + at for at in there]
             start += len(one.coefficients)
         data = stacked(problem.model, kept)[1]
-        data["member"] = problem.rows["member"][self._rows[terms.first]]
+        data["member"] = problem.rows["member"][self.rows[terms.first]]
         return LinearMap.of(problem.constants, data, np.array(places, dtype=int)), predictors
 
 

@@ -67,7 +67,9 @@ def coefficient_priors(
         raise PriorError("A coefficient with a stated prior needs one in every category.")
     root, mean = _root_and_mean(design, weight)
     aliased = aliased_columns(root, mean, allow_constant=defaults.intercept is not None)
-    cautions = _alias_cautions(design, aliased, stated[0])
+    cautions = _alias_cautions(
+        design, aliased, stated[0], " within sets" * bool(predictor.formula.strata)
+    )
     kept = [at for at in range(len(mean)) if at not in aliased or stated[0][at]]
     if predictor.categories and predictor.name == MAIN and not kept:
         raise FormulaError("The formula leaves no coefficient. Keep the intercept.")
@@ -243,7 +245,9 @@ def _constant_combination(root: Floats, mean: Floats, last: Array) -> Floats:
     return np.asarray(weights / (mean @ weights))
 
 
-def _alias_cautions(design: Design, aliased: list[int], stated: list[Prior | None]) -> list[str]:
+def _alias_cautions(
+    design: Design, aliased: list[int], stated: list[Prior | None], where: str
+) -> list[str]:
     dropped = [design.names[at] for at in aliased if not stated[at]]
     held = {design.names[at]: prior for at in aliased if (prior := stated[at])}
     if not all(prior.proper for prior in held.values()):
@@ -251,7 +255,7 @@ def _alias_cautions(design: Design, aliased: list[int], stated: list[Prior | Non
             f"{listing(held)} is constant or a combination of earlier terms, so a flat prior "
             "leaves the posterior undefined. Remove the term or give it a proper prior."
         )
-    reason = "constant, or a combination of earlier terms"
+    reason = f"constant{where}, or a combination of earlier terms"
     cautions = []
     if dropped:
         cautions.append(f"Dropped as {reason}: {listing(dropped)}.")

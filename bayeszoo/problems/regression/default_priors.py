@@ -36,7 +36,7 @@ _ALIKE_AT_CUTPOINTS = 0.75
 
 @dataclass(frozen=True)
 class RegressionPriors:
-    predictors: list[Predictor]  # less the columns that add nothing
+    kept: list[list[str]]  # each predictor's columns, less those that add nothing
     constants: dict[str, Any]  # the priors' Stan data
     outputs: list[Output]  # every parameter but those of the groups
     cautions: list[str]
@@ -90,7 +90,7 @@ def regression_priors(
         unscaled["cutpoints_prior"] = [] if book.text("cutpoints") else list(range(len(cuts)))
         outputs.append(Output("cutpoints", [f"cutpoints[{cut}]" for cut in cuts], {"cut": cuts}))
     return RegressionPriors(
-        kept,
+        [block.names for block in blocks],
         constants,
         outputs,
         [caution for block in blocks for caution in block.cautions],
@@ -126,7 +126,9 @@ def _defaults(model: Model, response: Response, predictor: Predictor, scale: _Sc
     unit = 1.0 if tied_to else scale.unit
     intercept = Prior("normal", (scale.centre, settings.get("intercept_scale", 2.5) * unit))
     slope_scale = math.sqrt(settings.get("unit_variance", 1)) * unit
-    defaults = Defaults(None if kind == "ordered" else intercept, slope_scale, tied_to)
+    defaults = Defaults(
+        None if kind == "ordered" or predictor.formula.strata else intercept, slope_scale, tied_to
+    )
     if predictor.name == BY_CUTPOINT:
         return replace(defaults, correlation=_ALIKE_AT_CUTPOINTS)
     if kind != "real" or "tied_to" in settings:

@@ -109,7 +109,7 @@ def predictor_on(
     """One formula on these rows, with every column of its design."""
     kind = model.declaration.get("response") if name in (MAIN, BY_CUTPOINT) else None
     _require_support(model, formula, kind)
-    if kind == "ordered":  # The cutpoints are the intercepts.
+    if kind == "ordered" or formula.strata:  # Cutpoints are intercepts, and a set's cancels.
         design = build_design(replace(formula.fixed, intercept=True), rows)
         design = design.only(design.names[1:])
     else:
@@ -148,6 +148,12 @@ def _require_support(model: Model, formula: Formula, kind: str | None) -> None:
         raise FormulaError(f"The {model.name} model takes no mo(). Use C().")
     if formula.by_cutpoint and not (kind == "ordered" and takes.get("offsets") == "matrix"):
         raise FormulaError(f"The {model.name} model takes no cs(), which is for ordinal models.")
+    if formula.strata and "cases" not in takes:
+        raise FormulaError(f"strata() is for the conditional_logistic model, not {model.name}.")
+    if "rival_X" in takes and not formula.strata:
+        raise FormulaError(
+            f'The {model.name} model needs its sets named: "case ~ x + strata(set)".'
+        )
     one_for_each = kind == "category" and takes.get("offsets") == "matrix"
     if formula.offsets and ("offsets" not in takes or one_for_each):
         raise FormulaError(f"The {model.name} model takes no offset. Remove it.")

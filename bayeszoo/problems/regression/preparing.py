@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import ModelError, suggest
+from bayeszoo.errors import DataError, ModelError, suggest
 from bayeszoo.formulas.evaluation import Evaluator
 from bayeszoo.formulas.expressions import FACTOR_FUNCTIONS
 from bayeszoo.formulas.formula import Formula
@@ -25,7 +25,8 @@ from bayeszoo.problems.regression.predictors import (
     formulas_of,
     predictor_on,
 )
-from bayeszoo.problems.regression.separation import separation_cautions
+from bayeszoo.problems.regression.separation import separation_cautions, sparse_level_cautions
+from bayeszoo.problems.regression.sets import Sets, by_member, by_set, left_out
 from bayeszoo.problems.regression.stacking import (
     group_outputs,
     stacked,
@@ -36,7 +37,7 @@ from bayeszoo.problems.regression.stacking import (
 from bayeszoo.problems.regression.tallies import one_row_a_category
 from bayeszoo.problems.responses import Response
 from bayeszoo.problems.selection import Selection, named_columns, select
-from bayeszoo.problems.shapes import frame_of
+from bayeszoo.problems.shapes import data_of
 
 
 def options(model: Model) -> tuple[str, ...]:
@@ -61,19 +62,31 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     chosen = _select(frame, formulas, kind, request.options, with_response=True)
     rows = Evaluator(chosen.distinct, chosen.weight, {})
     response = responses.READERS[kind](outcome, rows, request.options)
+    if (main := formulas[MAIN]).strata:
+        _require_members(model, response)
+        y = response.rows["y"][chosen.row_of]
+        if not (informative := Sets.of(main, chosen.frame).informative(y)).all():
+            caution = left_out(chosen.frame, main, informative)
+            problem = prepare(model, chosen.frame[informative], request)
+            return replace(problem, cautions=[*chosen.cautions, caution, *problem.cautions])
     book = PriorBook(request.priors)
     predictors = [
         predictor_on(model, name, formula, rows, response.categories)
         for name, formula in formulas.items()
     ]
-    priors = regression_priors(model, response, predictors, chosen.weight, book)
-    predictors, groups = priors.predictors, varying_terms(predictors)
+    informing = predictors.copy()
+    if main.strata:
+        within = Sets.of(main, chosen.distinct).centred(predictors[0].design, chosen.weight)
+        informing[0] = replace(predictors[0], design=within)
+    priors = regression_priors(model, response, informing, chosen.weight, book)
+    predictors = [one.only(kept) for one, kept in zip(predictors, priors.kept, strict=True)]
+    groups = varying_terms(predictors)
     constants, stan_rows = stacked(model, predictors)
     cautions = chosen.cautions + priors.cautions
     if kind == "binary":
-        fixed, design = formulas[MAIN].fixed, predictors[0].design
-        cautions += separation_cautions(fixed, design, rows, **response.rows)
-    return Problem(
+        cautions += separation_cautions(main.fixed, predictors[0].design, rows, **response.rows)
+        cautions += sparse_level_cautions(main.fixed, rows, response.rows["trials"])
+    problem = Problem(
         model,
         request,
         constants | response.constants | priors.constants,
@@ -98,10 +111,15 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         usual=priors.usual,
         unscaled=priors.unscaled,
     )
+    return by_set(problem, main, chosen.frame) if main.strata else problem
 
 
 def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
-    chosen, response, full = _coded(problem, frame, scored)
+    main = fitted_formulas(problem)[MAIN]
+    # How many cases a set has is part of what its members' chances are given.
+    outcome = main.response.columns if main.strata and main.response else ()
+    counted = bool(outcome) and all(name in frame and frame[name].notna().all() for name in outcome)
+    chosen, response, full = _coded(problem, frame, scored or counted)
     known = coding_of(problem).predictors
     predictors = [one.only(kept.coefficients) for one, kept in zip(full, known, strict=True)]
     constants, stan_rows = stacked(problem.model, predictors)
@@ -113,14 +131,29 @@ def encode(problem: Problem, frame: pd.DataFrame, scored: bool) -> NewRows:
         observations=chosen.observations("", response.values),
         cautions=chosen.cautions + unseen_cautions(groups),
     )
+    if main.strata and scored:
+        other = by_set(other, main, chosen.frame)
+    elif main.strata:
+        y = response.rows["y"][chosen.row_of] if counted else None
+        other = by_member(other, main, chosen.frame, y)
     if unseen := unseen_positions(groups):
         first = problem.prior().layout["z"].start
         unseen = [first + position for position in unseen]
-    if all(one.design is whole.design for one, whole in zip(predictors, full, strict=True)):
+    complete = all(one.design is whole.design for one, whole in zip(predictors, full, strict=True))
+    if complete or main.strata:
         return NewRows(other, unseen)
     pairs = zip(aliases_of(problem), full, strict=True)
     estimable = np.all([aliases.estimable(one.design.matrix) for aliases, one in pairs], axis=0)
     return NewRows(other, unseen, estimable)
+
+
+def with_row_for_each_member(problem: Problem) -> Problem:
+    """The problem on the rows that the user gave, where its own rows are matched sets."""
+    if problem.members is None:
+        return problem
+    return replace(
+        encode(problem, problem.members, False).problem, frame=problem.members, members=None
+    )
 
 
 def coding_of(problem: Problem) -> RegressionCoding:
@@ -137,7 +170,7 @@ def fitted_formulas(problem: Problem) -> dict[str, Formula]:
 
 def predictors_of(problem: Problem) -> list[Predictor]:
     """A regression's predictors on its distinct rows, with the columns that were dropped."""
-    return _coded(problem, frame_of(problem), scored=True)[2]
+    return _coded(problem, data_of(problem), scored=True)[2]
 
 
 def aliases_of(problem: Problem) -> list[Aliases]:
@@ -179,6 +212,13 @@ def _kind(model: Model) -> str:
     return str(kind)
 
 
+def _require_members(model: Model, response: Response) -> None:
+    if (response.rows.get("trials", np.zeros(1)) != 1).any():
+        raise DataError(
+            f"With strata(), {model.name} needs a yes/no outcome and a row for each member."
+        )
+
+
 def _options_note(model: Model, request: Request) -> str | None:
     """The other formulas and the choices that were asked for, which the title does not show."""
     declared = [*model.declaration.get("predictors", {}), *model.declaration.get("options", {})]
@@ -202,7 +242,7 @@ def _select(
         part
         for formula in formulas.values()
         for part in formula.predictors
-        if part.function in FACTOR_FUNCTIONS or part in formula.groupers
+        if part.function in FACTOR_FUNCTIONS or part in (*formula.groupers, *formula.strata)
     ]
     if kind in ("category", "ordered") and (outcome := formulas[MAIN].response):
         factors.append(outcome)

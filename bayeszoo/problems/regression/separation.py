@@ -1,4 +1,4 @@
-"""Naming the predictors that split a yes/no outcome perfectly."""
+"""Naming the predictors that a yes/no outcome says too little about."""
 
 import numpy as np
 
@@ -7,6 +7,9 @@ from bayeszoo.formulas.design import Design
 from bayeszoo.formulas.evaluation import Evaluator, Factor
 from bayeszoo.formulas.formula import Terms
 from bayeszoo.support.arrays import Array
+
+_MANY_LEVELS = 10
+_FEW_TRIALS = 10  # for each level: with m of them, other log odds ratios grow by about m / (m - 1)
 
 
 def separation_cautions(
@@ -40,3 +43,18 @@ def separation_cautions(
         f"The outcome is separated by {listing(dict.fromkeys(names))}: no maximum-likelihood "
         "estimate exists, and the prior decides how large the effect is."
     ]
+
+
+def sparse_level_cautions(terms: Terms, rows: Evaluator, trials: Array) -> list[str]:
+    """A coefficient for each matched set inflates the others, however many sets there are."""
+    cautions = []
+    for part in terms.expressions:
+        factor = rows.variable(part)
+        count = len(factor.levels) if isinstance(factor, Factor) else 0
+        if count >= _MANY_LEVELS and (each := rows.weight @ trials / count) < _FEW_TRIALS:
+            cautions.append(
+                f"{part.name} has {count:,} levels with about {each:.0f} observations each, which "
+                "exaggerates the other effects. If its levels are matched sets, use the "
+                f"conditional_logistic model with strata({part.name}); if not, (1 | {part.name})."
+            )
+    return cautions
