@@ -10,6 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,16 @@ def rows(model: str, formula: str, priors: Any = None, **options: Any) -> Case:
         kind = "poisson" if model.startswith("poisson") else kind
         frame = simulate("linear" if model in MEASURED else kind, 48, 2)
         frame["y"] = np.exp(frame["y"]) if model in MEASURED else frame["y"]
-        return frame.assign(g=np.arange(48) % 8, n=5)
+        row = np.arange(len(frame))
+        return frame.assign(g=row % 8, pair=row % 24, item=row // 8, row=row, n=5)
 
     return Case(model, template, formula, {"priors": priors, **options})
+
+
+def large_crossed(model: str, priors: Any) -> Case:
+    row = np.arange(200)
+    frame = partial(simulate(model, len(row), 1).assign, a=row % 50, b=row * 7 % 53)
+    return Case(model, frame, "y ~ x1 + (1 | a) + (1 | b)", {"priors": priors})
 
 
 def table(model: str, **options: Any) -> Case:
@@ -50,6 +58,7 @@ FIXED, SPREAD = "y ~ x1 + x2", {"sigma^2": "inv_gamma(3, 2)"}
 COUNTS = {"Intercept": "normal(1, 1)"}
 LINEAR = {"Intercept": "normal(0, 1)", "beta": "normal(0, 1)", **SPREAD}
 GROUPED = {"beta": "normal(0, 0.5)", "sd": "normal(0, 0.7)"}
+NESTED, CROSSED = "y ~ x1 + (1 | g) + (1 | pair)", "y ~ x1 + (1 | g) + (1 | item)"
 MODELS = {
     "beta_binomial": rows("beta_binomial", "y"),
     "poisson_gamma": rows("poisson_gamma", "y", {"rate": "gamma(2, 1)"}),
@@ -77,6 +86,15 @@ MODELS = {
         "negative_binomial", "y ~ x1 + (1 | g)", COUNTS | GROUPED | {"shape": "gamma(2, 0.5)"}
     ),
     "linear_slopes": rows("linear", "y ~ x1 + (1 + x1 | g)", LINEAR | GROUPED),
+    "linear_nested": rows("linear", NESTED, LINEAR | GROUPED),
+    "linear_crossed": rows("linear", CROSSED, LINEAR | GROUPED),
+    "logistic_nested": rows("logistic", NESTED),
+    "logistic_crossed": rows("logistic", CROSSED, trials="n"),
+    "poisson_by_row": rows("poisson", f"{NESTED} + (1 | row)", COUNTS | GROUPED),
+    "ordinal_crossed": rows("ordinal", CROSSED),
+    # Only crossed terms this large are sampled in turn.
+    "linear_large_crossed": large_crossed("linear", LINEAR | GROUPED),
+    "logistic_large_crossed": large_crossed("logistic", GROUPED),
     CONTROL: rows("logistic", FIXED),
 }
 

@@ -61,6 +61,8 @@ def _questions(command: Parser) -> None:
     test = 'a Bayes factor, as for "x = 0"; repeat to compare'
     group.add_argument("--test", action="append", metavar="TEXT", help=test)
     group.add_argument("--test-terms", action="store_true", help="a Bayes factor for each term")
+    group.add_argument("--icc", action="store_true", help="the intraclass correlation")
+    group.add_argument("--group-effects", action="store_true", help="each group's coefficients")
     group.add_argument("--ranking", action="store_true", help="a Bradley-Terry league table")
     group.add_argument("--proportional-odds", action="store_true", help="check that assumption")
     flags.sensitivity(command)

@@ -90,6 +90,8 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "hypothesis": lambda: {text: fitted.probability(text) for text in arguments.hypothesis},
         "test": test,
         "test_terms": test_terms,
+        "icc": fitted.icc,
+        "group_effects": fitted.group_effects,
         "ranking": lambda: bz.ranking(fitted),
         "proportional_odds": lambda: bz.proportional_odds(fitted),
         "sensitivity": fitted.sensitivity,

@@ -10,6 +10,8 @@ from bayeszoo.display import Result, Section, jsonable, section_text
 
 _MOST_PRINTED = 60
 _HEADINGS = {
+    "icc": "Intraclass correlation",
+    "group_effects": "Each group's coefficients",
     "loo": "Leave-one-out accuracy",
     "nnt": "Number needed to treat",
     "hypothesis": "Posterior probability",

@@ -522,6 +522,42 @@ class Fit(Result):
 
         return marginal_effects(self, predictors, by, at, scale, groups, level)
 
+    def group_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each group's total effect: its own value of each coefficient that varies.
+
+        That is the fixed coefficient, plus the group's effect and those of the groups that hold it.
+
+        Parameters
+        ----------
+        level
+            The probability within the interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by grouping, coefficient and group, on the scale of the linear predictor.
+        """
+        from bayeszoo.fits.group_summaries import group_effects
+
+        return group_effects(self, level)
+
+    def icc(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The intraclass correlation: the groups' share of the variance that is left unexplained.
+
+        Parameters
+        ----------
+        level
+            The probability within the interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each grouping and, if there are several, one for "all groups".
+        """
+        from bayeszoo.fits.group_summaries import icc
+
+        return icc(self, level)
+
     def sensitivity(
         self,
         scales: Sequence[float] | None = None,

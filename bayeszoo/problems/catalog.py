@@ -32,6 +32,7 @@ _KEYS = {
     **dict.fromkeys(("ratio", "exact", "prior_mass"), str),
     **dict.fromkeys(("example", "data", "coefficients", "predictors", "priors"), dict),
     "options": dict,
+    "latent_variance": float,
     "one_mode": bool,  # ignored: the sampler measures this
 }
 # With the program, these keys decide what a model is.

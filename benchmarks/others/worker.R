@@ -98,6 +98,35 @@ run_mcmcpack <- function(job, data) {
   times
 }
 
+# A mixed model's data and family. A text outcome becomes a factor, ordered if it is ordinal.
+mixed_call <- function(job, data) {
+  formula <- as.formula(job$formula)
+  name <- all.vars(formula)[1]
+  if (is.character(data[[name]])) data[[name]] <- factor(data[[name]], ordered = job$family == "ordinal")
+  family <- switch(job$family, logistic = binomial(), probit = binomial("probit"), poisson = poisson())
+  c(list(formula = formula, data = data), if (!is.null(family)) list(family = family))
+}
+
+# lme4 has no ordinal model, so that one is the ordinal package's.
+run_lme4 <- function(job, data) {
+  fitter <- switch(job$family, linear = lmer, negative_binomial = glmer.nb, ordinal = ordinal::clmm, glmer)
+  call <- c(mixed_call(job, data), if (job$family == "linear") list(REML = FALSE))
+  began <- now()
+  suppressMessages(do.call(fitter, call))
+  list(seconds = now() - began)
+}
+
+run_stan_glmer <- function(job, data) {
+  if (job$family == "ordinal") stop("rstanarm has no ordinal mixed model")
+  call <- c(mixed_call(job, data), list(cores = 2, refresh = 0, seed = job$seed))
+  if (job$family == "negative_binomial") call$family <- neg_binomial_2()
+  began <- now()
+  fit <- do.call("stan_glmer", call)
+  seconds <- now() - began
+  write_draws(as.matrix(fit), job)
+  list(seconds = seconds)
+}
+
 run_table <- function(job, data) {
   began <- now()
   for (call in seq_len(job$calls)) found <- contingencyTableBF(job$table, "jointMulti")

@@ -231,7 +231,7 @@ def test_sparse_and_full_groups_sample_cleanly(model, groups, size, sd):
     assert slope["mean"] == pytest.approx(0.3, abs=3.5 * slope["sd"])
 
 
-def test_crossed_groups_with_slopes_sample_cleanly_on_the_tuned_route():
+def test_crossed_groups_with_slopes_sample_cleanly():
     rng = np.random.default_rng(3)
     subject, item = np.divmod(np.arange(24 * 16), 16)
     x = (subject + item) % 2
@@ -242,7 +242,7 @@ def test_crossed_groups_with_slopes_sample_cleanly_on_the_tuned_route():
     )
     rows = pd.DataFrame({"y": rng.normal(mean, 0.5), "x": x, "s": subject, "i": item})
     fit = bz.fit("linear", rows, "y ~ x + (1 + x | s) + (1 | i)", seed=1)
-    assert (fit.route, fit.diagnostics.problems) == ("curvature", [])
+    assert (fit.route, fit.diagnostics.problems) == ("integrated", [])
     assert fit.summary().loc["x", "mean"] == pytest.approx(
         rows.groupby("x").y.mean().diff()[1], abs=0.02
     )

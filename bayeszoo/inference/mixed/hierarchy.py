@@ -93,6 +93,10 @@ class Hierarchy:
         self.size = self.effects + len(self._fixed)
         self.dim = self.size + len(self._scales)
         self.z = slice(layout["z"].start, layout["z"].start + self.effects)  # in a whole point
+        # The fixed parameters, such as a shape, that are not plain coefficients.
+        self.is_transformed = ~np.isin(
+            self._fixed, at[layout.get("theta", slice(0))][~_bounded(problem)]
+        )
         self.is_sd = ~np.isin(self._scales, at[layout.get("partial_cor", slice(0))])
 
     def batch(self, block: Block) -> int:
@@ -216,10 +220,14 @@ def without_groups(problem: Problem) -> Problem:
 
 def _is_normal(problem: Problem) -> bool:
     """Whether, given the scales, the log likelihood is a quadratic in the latent vector."""
-    constants = problem.constants
-    bounded = np.isfinite(np.reshape(constants["theta_prior"], (-1, 8))[:, 4:6]).any()
-    linear = problem.model.exact == "linear"
-    return bool(linear and not bounded and not constants["M"])
+    plain = not _bounded(problem).any() and not problem.constants["M"]
+    return problem.model.exact == "linear" and plain
+
+
+def _bounded(problem: Problem) -> Array:
+    return np.asarray(
+        np.isfinite(np.reshape(problem.constants["theta_prior"], (-1, 8))[:, 4:6]).any(axis=1)
+    )
 
 
 def with_few_groups(problem: Problem) -> Problem:

@@ -151,7 +151,7 @@ def mixed_evidence(
     most = (
         _MOST_PROPOSALS if target_error else min(_MOST_WORK / ratio.work / 2, 8 * late[..., 0].size)
     )
-    count = min(max(_USUAL_WORK / ratio.work, _FEWEST), late[..., 0].size)
+    count = min(max(_USUAL_WORK / ratio.work, _FEWEST), 2.5 * late[..., 0].size)
     order = rng.permutation(late.shape[1])
     at_draws, at_proposals = np.empty((len(draws), 0)), np.empty(0)
     while True:
