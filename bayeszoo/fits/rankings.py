@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import BayesZooError
+from bayeszoo.errors import BayesZooError, listing
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.summaries import describe
 from bayeszoo.problems.coding import MatchCoding
@@ -54,9 +54,12 @@ def head_to_head(
 
     `first` has any home advantage. `prior_only` marks pairs that no chain of matches connects.
     """
-    players, _ = _abilities(fit)
+    coding = _coding(fit)
+    if covariates := coding.columns[2:]:
+        raise BayesZooError(f"The chances depend on {listing(covariates)}. Use predict().")
+    players = coding.players + coding.newcomers
     sides = [
-        player_numbers(pd.Series(players if names is None else names, name=side), players)
+        player_numbers(pd.Series(coding.players if names is None else names, name=side), players)
         for side, names in (("first", first), ("second", second))
     ]
     if len(sides[0]) * len(sides[1]) > MOST_PAIRS:
@@ -64,11 +67,11 @@ def head_to_head(
     pairs = np.array([(one, other) for one in sides[0] for other in sides[1] if one != other])
     if not len(pairs):
         raise BayesZooError("A match needs two different players.")
-    named, league = np.array(players)[pairs], np.array(_coding(fit).league)[pairs]
-    table = fit.predict(pd.DataFrame(named, columns=fit.problem.coding.columns), level=level)
+    named = np.array(players)[pairs]
+    table = fit.predict(pd.DataFrame(named, columns=coding.columns), level=level)
     table = table.iloc[:, :-2]  # The players go in the index.
     table.index = pd.MultiIndex.from_arrays(list(named.T), names=["first", "second"])
-    return table.assign(prior_only=league[:, 0] != league[:, 1])
+    return table.assign(prior_only=coding.apart(*pairs.T))
 
 
 def _abilities(fit: Fit) -> tuple[list[str], Floats]:

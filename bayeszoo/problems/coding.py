@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from bayeszoo.support.arrays import Array
+
 
 @dataclass(frozen=True, kw_only=True)
 class Coding:
@@ -51,6 +55,16 @@ class MatchCoding(Coding):
 
     players: list[str]
     league: list[int]  # players with different numbers are linked by no chain of matches
+
+    @property
+    def newcomers(self) -> list[str]:
+        """Those who played in no match, but whose covariates are known."""
+        return list(self.choices.get("players", {}).get("newcomers", []))
+
+    def apart(self, first: Array, second: Array) -> Array:
+        """Whether each pair, numbered from 0, played in different leagues. Newcomers come last."""
+        league = np.array(self.league + [0] * len(self.newcomers))
+        return np.asarray((league[first] != league[second]) & (league[first] * league[second] > 0))
 
 
 @dataclass(frozen=True, kw_only=True)

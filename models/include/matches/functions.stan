@@ -23,3 +23,10 @@ real log_jacobian_of_raw(vector raw, real spread, vector information, int sum_to
   if (sum_to_zero) result -= 0.5 * square(common_level(raw, precision));
   return result;
 }
+
+// How far each ability follows its prior mean: wholly for a newcomer, hardly for a veteran. This
+// shift does not depend on the raw values, so it leaves the Jacobian as it is.
+vector drawn_towards(vector expected, real spread, vector information) {
+  vector[rows(expected)] shift = expected ./ (1 + information * square(spread));
+  return shift - mean(shift);
+}
