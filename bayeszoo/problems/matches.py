@@ -177,6 +177,9 @@ def _formula(text: str | None, header: Any) -> Formula:
     leading = formula.fixed.terms[:2] if formula else ()
     if formula is None or [[part.is_column for part in term] for term in leading] != [[True]] * 2:
         raise FormulaError(f"Name the columns of the two players, as in {_FORMS}.")
+    later = {name for term in formula.fixed.terms[2:] for part in term for name in part.columns}
+    if later & set(_sides(formula)):
+        raise FormulaError(f"The columns of the two players stand alone, as in {_FORMS}.")
     match_covariates.require_plain(formula)
     return formula
 
