@@ -193,7 +193,9 @@ def test_hierarchical_evidence_matches_quadrature():
     def joint(point):
         level, sd = point[:, 0], np.exp(point[:, 1])
         p = special.expit(level[:, None] + sd[:, None] * nodes)
-        total = stats.norm.logpdf(level, 0, 2.5) + stats.halfnorm.logpdf(sd, 0, 2) + point[:, 1]
+        total = (
+            stats.norm.logpdf(level, 0, 2.5) + np.log(2 * stats.t.pdf(sd, 4, 0, 2)) + point[:, 1]
+        )
         for _, herd in herds.groupby("herd"):
             rows = stats.binom.logpmf(herd.incidence, herd["size"], p[..., None]).sum(axis=-1)
             total += special.logsumexp(rows, b=weights / weights.sum(), axis=1)
