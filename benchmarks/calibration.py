@@ -31,8 +31,8 @@ CONTROL, WRONG_PRIORS = "wrong_prior", {"beta": "normal(0, 0.4)"}
 
 def rows(model: str, formula: str, priors: Any = None, **options: Any) -> Case:
     def template() -> pd.DataFrame:
-        kind = {"probit": "logistic", "beta_binomial": "logistic"}.get(model, model)
-        kind = "poisson" if model.startswith("poisson") else kind
+        kind = "logistic" if model == "probit" or "beta_" in model else model
+        kind = "poisson" if "poisson" in model or model.endswith("_negative_binomial") else kind
         frame = simulate("linear" if model in MEASURED else kind, 48, 2)
         frame["y"] = np.exp(frame["y"]) if model in MEASURED else frame["y"]
         row = np.arange(len(frame))
@@ -45,6 +45,10 @@ def large_crossed(model: str, priors: Any) -> Case:
     row = np.arange(200)
     frame = partial(simulate(model, len(row), 1).assign, a=row % 50, b=row * 7 % 53)
     return Case(model, frame, "y ~ x1 + (1 | a) + (1 | b)", {"priors": priors})
+
+
+def pairs() -> pd.DataFrame:
+    return simulate("logistic", 80, 2).assign(set=np.arange(80) // 2, y=np.arange(80) % 2)
 
 
 def table(model: str, **options: Any) -> Case:
@@ -74,6 +78,20 @@ MODELS = {
     "negative_binomial": rows("negative_binomial", FIXED, COUNTS | {"shape": "gamma(2, 0.5)"}),
     "multinomial": rows("multinomial", "y ~ x1"),
     "ordinal": rows("ordinal", FIXED),
+    "ordinal_probit": rows("ordinal", FIXED, link="probit"),
+    "ordinal_cloglog": rows("ordinal", FIXED, link="cloglog"),
+    "ordinal_adjacent": rows("ordinal", FIXED, kind="adjacent"),
+    "ordinal_sequential_cs": rows("ordinal", "y ~ x1 + cs(x2)", kind="sequential"),
+    "ordinal_cs": rows("ordinal", "y ~ x1 + cs(x2)"),
+    **{
+        f"{form}_{counts}": rows(f"{form}_{counts}", FIXED, COUNTS | shape, zero="~ x1")
+        for form in ("zero_inflated", "hurdle")
+        for counts, shape in (("poisson", {}), ("negative_binomial", {"shape": "gamma(2, 0.5)"}))
+    },
+    "beta_binomial_regression": rows("beta_binomial_regression", FIXED, trials="n"),
+    "conditional_logistic": Case("conditional_logistic", pairs, "y ~ x1 + x2 + strata(set)"),
+    "logistic_spline": rows("logistic", "y ~ s(x1)", trials="n"),
+    "logistic_monotonic": rows("logistic", "y ~ x1 + mo(g)", trials="n"),
     "loglinear": table("loglinear", priors={"Intercept": "normal(2, 1)"}),
     "contingency": table("contingency"),
     "kappa": table("kappa", priors={"p": "dirichlet(1)"}),
@@ -120,6 +138,8 @@ def simulations(name: str, runs: int, seed: int) -> Iterator[Simulation]:
             new = {"y": rng.multinomial(PEOPLE, cells / cells.sum())}
         elif case.model == "bradley_terry":
             new = {"winner": frame["home"].where(y == 1, frame["away"])}
+        elif case.model == "conditional_logistic":  # The first of each pair decides the second.
+            new = {"y": np.column_stack([y[::2], 1 - y[::2]]).ravel()}
         elif len(categories):
             new = {"y": pd.Categorical(categories[y.astype(int) - 1], dtype=frame["y"].dtype)}
         else:

@@ -125,8 +125,7 @@ CASES = {
     "birthwt": Case("logistic", "birthwt", BIRTHWT),
     "birthwt_probit": Case("probit", "birthwt", BIRTHWT),
     "birthwt_linear": Case("linear", "birthwt", BIRTHWT.replace("low", "bwt")),
-    # These priors are as weak as the peers' normal ones, but rule out the closed form and the
-    # guarantee of a single mode.
+    # These priors are as weak as the peers' normal ones.
     "student_priors": Case(
         "logistic", "birthwt", BIRTHWT, {"priors": {"beta": "student_t(3, 0, 5)"}}
     ),

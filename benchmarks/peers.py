@@ -67,9 +67,11 @@ def settings_for(peer: str, job: Job) -> list[Job]:
 def describe(draws: np.ndarray) -> Record:
     """The same figures for everyone, by ArviZ, from draws laid out chain after chain."""
     chains = draws.T.reshape(draws.shape[1], 4, -1)
+    bulk = float(array_stats.ess(chains, method="bulk").min())
+    tail = float(array_stats.ess(chains, method="tail", prob=(0.05, 0.95)).min())
     return {
-        "ess": float(array_stats.ess(chains, method="bulk").min()),
-        "tail_ess": float(array_stats.ess(chains, method="tail", prob=(0.05, 0.95)).min()),
+        "least_ess": min(bulk, tail),
+        "bulk_ess": bulk,
         "sd_ess": float(array_stats.ess(chains, method="sd").min()),
         "mean": draws.mean(axis=0).tolist(),
         "sd": draws.std(axis=0).tolist(),
@@ -115,7 +117,7 @@ def time_peer(peer: str, ask: Ask, ours: Ours, translation: Any, options: Any) -
             trials.append((setting, run(setting | ({"scored": False} if trials else {}), 1)))
     if not trials:
         return {"missing": "no such model"}
-    best, first = max(trials, key=lambda trial: trial[1]["ess"] / trial[1]["seconds"])
+    best, first = max(trials, key=lambda trial: trial[1]["least_ess"] / trial[1]["seconds"])
     runs = repeat(lambda seed: run(best, seed), [first], options.repeats, options.budget)
     scored = [one for one in [trials[0][1], *runs[1:]] if "total" in one]
     if peer == "rstanarm" and not scored:
@@ -142,9 +144,7 @@ def time_case(case: Case, peer: str, ask: Ask | None, options: Any, warm_up: boo
     job = translation.job
     exact = job["family"] in ("logistic", "probit", "poisson") and not job["group_sd"]
     exact &= "beta" not in case.options.get("priors", {})
-    # A prior in units of sigma gives back a degree of freedom for each coefficient.
-    shift = float(np.sum(fit.problem.constants.get("tied", 0))) / (2 * job["rows"]) ** 0.5
-    return record | {"labels": translation.labels, "same_prior": exact, "sigma_shift": shift}
+    return record | {"labels": translation.labels, "same_prior": exact}
 
 
 def time_table(ask: Ask | None, repeats: int) -> Record:

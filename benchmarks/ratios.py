@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.common import figure, print_table
 
 SAMPLERS = ["bayeszoo", "rstanarm", "MCMCpack", "cmdstanpy", "bambi"]
-MEASURES = {"ess": "Fastest peer", "tail_ess": "By tail ESS", "sd_ess": "By ESS of the sd"}
+MEASURES = {"least_ess": "Fastest peer", "bulk_ess": "By bulk ESS", "sd_ess": "By ESS of the sd"}
 LEAST_ESS = 100
 STANDARD_ERRORS = 4.5
 # Further room between two means, in posterior sds.
@@ -20,8 +20,7 @@ Results = dict[str, dict[str, Any]]
 def disagreements(ours: dict[str, Any], theirs: dict[str, Any]) -> Iterator[str]:
     same = ours["same_prior"] and theirs["setting"].get("qr", True)
     a, b = ours["runs"][0], theirs["runs"][0]
-    expected = [ours["sigma_shift"] * (label == "sigma") for label in ours["labels"]]
-    gaps = np.abs(np.subtract(b["mean"], a["mean"]) / a["sd"] - expected)
+    gaps = np.abs(np.subtract(b["mean"], a["mean"]) / a["sd"])
     noise = STANDARD_ERRORS * np.hypot(a["mcse"], b["mcse"]) / a["sd"]
     limits = noise + (SAME_PRIOR if same else NEAR_PRIOR)
     for label, gap, limit in zip(ours["labels"], gaps, limits, strict=True):
@@ -48,10 +47,10 @@ def check(results: Results, table: dict[str, Any]) -> bool:
 
 def has_mixed(record: dict[str, Any]) -> bool:
     """A ratio to chains that hardly moved would be huge, and would mean nothing."""
-    return "runs" in record and median(run["ess"] for run in record["runs"]) >= LEAST_ESS
+    return "runs" in record and median(run["least_ess"] for run in record["runs"]) >= LEAST_ESS
 
 
-def rate(run: dict[str, Any], measure: str = "ess") -> float:
+def rate(run: dict[str, Any], measure: str = "least_ess") -> float:
     return run[measure] / run["seconds"]
 
 
@@ -68,7 +67,7 @@ def speed_rows(results: Results) -> Iterator[list[Any]]:
     ratios: dict[str, list[float]] = {column: [] for column in [*SAMPLERS[1:], *MEASURES]}
     for name, case in results.items():
         ours = median(map(rate, case["bayeszoo"]["runs"]))
-        if found := leads(case, "ess"):
+        if found := leads(case, "least_ess"):
             found |= {measure: min(leads(case, measure).values()) for measure in MEASURES}
         for column, ratio in found.items():
             ratios[column].append(ratio)
@@ -105,7 +104,7 @@ def print_results(results: Results) -> bool:
     agree = check(fitted, table)
     for name in results.keys() - fitted.keys():
         print(f"- bayeszoo has no result for {name}.")
-    print("\nSmallest bulk ESS per second, with bayeszoo's ratio to each peer:")
+    print("\nThe smallest bulk or tail ESS per second, with bayeszoo's ratio to each peer:")
     print_table(["Case", "Route", *SAMPLERS, *MEASURES.values()], speed_rows(fitted))
     print("Seconds for fit, LOO and evidence:")
     header = ["Case", "bayeszoo", "rstanarm, loo and bridgesampling", "Ratio"]

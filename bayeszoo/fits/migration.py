@@ -18,7 +18,7 @@ def from_format_1(document: list[Record]) -> Record:
     problem, settings, posterior = document
     model, encoding = problem["model"], problem["encoding"]
     shape = "matches" if "players" in encoding else "table" if "levels" in encoding else "plain"
-    record = problem | {
+    record: Record = problem | {
         "model": model | {"program": model["source"], "zoo": model["bundled"]},
         "coding": {
             "shape": shape,

@@ -79,7 +79,8 @@ def _density(call: re.Match[str], data: Mapping[str, Any]) -> str:
     """A call of priors_lpdf as Stan's own densities, one for each run of like priors."""
     if call[2] not in data:
         return call[0]
-    priors, terms, first = decode(data[call[2]]), [], 1
+    priors, first = decode(data[call[2]]), 1
+    terms: list[str] = []
     for prior, run in groupby(priors):
         count = len(list(run))
         span = f"[{first}]" if count == 1 else f"[{first}:{first + count - 1}]"
