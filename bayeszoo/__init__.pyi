@@ -5,6 +5,7 @@ from .authoring.reference import describe_model as describe_model
 from .comparison.comparing import Comparison as Comparison
 from .comparison.comparing import compare as compare
 from .comparison.comparing import compare_formulas as compare_formulas
+from .comparison.pooling import pool as pool
 from .errors import BayesZooError as BayesZooError
 from .errors import BayesZooWarning as BayesZooWarning
 from .errors import DataError as DataError

@@ -24,6 +24,7 @@ def build_parser() -> Parser:
 def _model_options(command: Parser) -> None:
     group = command.add_argument_group("the model")
     group.add_argument("--trials", metavar="COLUMN", help="binomial trials")
+    group.add_argument("--se", metavar="COLUMN", help="a meta-analysis's standard errors")
     group.add_argument("--weights", metavar="COLUMN", help="frequency weights")
     group.add_argument("--success", metavar="LEVEL", help="the outcome to model")
     group.add_argument("--levels", metavar="A,B,C", help="the outcome's categories, lowest first")
@@ -63,6 +64,7 @@ def _questions(command: Parser) -> None:
     group.add_argument("--test-terms", action="store_true", help="a Bayes factor for each term")
     group.add_argument("--icc", action="store_true", help="the intraclass correlation")
     group.add_argument("--group-effects", action="store_true", help="each group's coefficients")
+    group.add_argument("--pool", action="store_true", help="a model-averaged meta-analysis")
     group.add_argument("--ranking", action="store_true", help="a Bradley-Terry league table")
     group.add_argument("--proportional-odds", action="store_true", help="check that assumption")
     flags.sensitivity(command)

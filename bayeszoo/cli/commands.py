@@ -78,7 +78,9 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "evidence": _evidence_method(arguments),
         "test_sensitivity": arguments.test and arguments.sensitivity,
         "term_sensitivity": arguments.test_terms and arguments.sensitivity,
+        "pool_sensitivity": arguments.pool and arguments.sensitivity,
     }
+    pool = cache(lambda: bz.pool(fitted))
     test, test_terms = cache(lambda: fitted.test(*arguments.test)), cache(fitted.test_terms)
     questions: dict[str, Callable[[], Any]] = {
         "ratios": lambda: fitted.summary(ratios=True).iloc[:, :5],
@@ -92,6 +94,8 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "test_terms": test_terms,
         "icc": fitted.icc,
         "group_effects": fitted.group_effects,
+        "pool": pool,
+        "pool_sensitivity": lambda: pool().sensitivity(),
         "ranking": lambda: bz.ranking(fitted),
         "proportional_odds": lambda: bz.proportional_odds(fitted),
         "sensitivity": fitted.sensitivity,

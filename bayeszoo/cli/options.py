@@ -47,7 +47,8 @@ def source(arguments: Namespace, name: str | None) -> Any:
 
 
 def model_options(arguments: Namespace) -> dict[str, Any]:
-    options = picked(arguments, "trials", "weights", "success", "baseline", "home", "engine")
+    named = ("trials", "se", "weights", "success", "baseline", "home", "engine")
+    options = picked(arguments, *named)
     options |= picked(arguments, "zero", "link", "kind")
     options["levels"] = listed(arguments.levels)
     if arguments.structural_zero:

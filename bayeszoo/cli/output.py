@@ -18,6 +18,7 @@ _HEADINGS = {
     "sensitivity": "Sensitivity to the prior",
     "test_sensitivity": "Sensitivity of the hypotheses to the prior",
     "term_sensitivity": "Sensitivity of the terms to the prior",
+    "pool_sensitivity": "Sensitivity of the inclusion Bayes factors to the prior",
     "influence": "Rows with most influence on the log Bayes factor",
 }
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayeszoo.display import Section, number
 from bayeszoo.fits.odds_ratios import coding_sentences, is_table, ratio_name
+from bayeszoo.fits.studies import overall_sections
 from bayeszoo.inference.sampling.routes import ROUTES
 from bayeszoo.problems.problem import Problem
 
@@ -73,6 +74,7 @@ def sections(fit: "Fit") -> list[Section]:
     )
     if is_table(fit.problem):
         parts += ratio_sections(fit)
+    parts += overall_sections(fit)
     parts.append(Section("Sampling", text=[sampling_sentence(fit), *_checks(fit)]))
     return parts
 
@@ -135,6 +137,7 @@ def record(fit: "Fit") -> dict[str, Any]:
         "notes": problem.notes + problem.cautions,
         "priors": fit.priors,
         "summary": fit.summary(),
+        **{part.heading.lower(): part.table for part in overall_sections(fit)},
         "diagnostics": {**asdict(fit.diagnostics), "problems": fit.diagnostics.problems},
         "route": fit.route,
         "engine": fit.posterior.engine_name,

@@ -7,6 +7,7 @@ from bayeszoo.errors import BayesZooError
 from bayeszoo.fits.checks.replicates import can_replicate
 from bayeszoo.fits.narration import ratio_sections
 from bayeszoo.fits.odds_ratios import is_table, ratio_name
+from bayeszoo.fits.studies import is_meta_analysis
 from bayeszoo.problems.coding import MatchCoding, RegressionCoding
 
 if TYPE_CHECKING:
@@ -29,7 +30,10 @@ def plots(fit: "Fit") -> dict[str, str]:
         "pareto_k": ("checks.pareto_k", has_data or "log_lik" in fit.posterior.values),
         "sensitivity": ("sensitivity.of_fit", updated),
     }
-    return {kind: drawer for kind, (drawer, suits) in candidates.items() if suits}
+    found = {kind: drawer for kind, (drawer, suits) in candidates.items() if suits}
+    if is_meta_analysis(problem):  # There, a forest plot is one of the studies.
+        return {"forest": "meta_analysis.forest", "coefficients": found.pop("forest")} | found
+    return found
 
 
 def report_plots(fit: "Fit") -> dict[str, dict[str, Any]]:

@@ -31,12 +31,12 @@ _KEYS = {
     **dict.fromkeys(("title", "description", "reference", "inputs", "response"), str),
     **dict.fromkeys(("ratio", "exact", "prior_mass"), str),
     **dict.fromkeys(("example", "data", "coefficients", "predictors", "priors"), dict),
-    "options": dict,
+    **dict.fromkeys(("options", "columns"), dict),
     "latent_variance": float,
     "one_mode": bool,  # ignored: the sampler measures this
 }
 # With the program, these keys decide what a model is.
-_DEFINING = ("inputs", "response", "exact", "prior_mass", "data", "options")
+_DEFINING = ("inputs", "response", "exact", "prior_mass", "data", "options", "columns")
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,39 @@ _SPLIT = 6
 
 
 @dataclass(frozen=True)
+class ScaleGrid:
+    """The posterior of a standard deviation, in equal cells of its log."""
+
+    nodes: Floats
+    step: float
+    mass: Floats
+    log_z: float
+
+    @classmethod
+    def of(cls, log_density: Callable[[Floats], Floats], centre: float) -> "ScaleGrid":
+        """From the joint density of the data and the log, and a rough value of that log."""
+        nodes, step, heights = _grid(log_density, centre)
+        log_total = float(log_sum_exp(heights))
+        return cls(nodes, step, np.exp(heights - log_total), log_total + math.log(step))
+
+    def quantiles(self, shares: Floats) -> Floats:
+        above = np.cumsum(self.mass)
+        cell = np.searchsorted(above, shares * above[-1])
+        within = 0.5 - (above[cell] - shares) / self.mass[cell]
+        return np.asarray(np.exp(self.nodes[cell] + self.step * within))
+
+    def coarse(self) -> tuple[Floats, Floats]:
+        """Enough values, with their weights, to average a smooth function over."""
+        mass = self.mass[::_SPLIT]
+        return np.exp(self.nodes[::_SPLIT]), mass / mass.sum()
+
+    def marginal(self) -> Marginal:
+        values, mass = self.coarse()
+        centre = float(mass @ values)
+        return Marginal(centre, math.sqrt(mass @ (values - centre) ** 2), self.quantiles)
+
+
+@dataclass(frozen=True)
 class _Rotated:
     """theta = centre + factor @ w, where the elements of w are independent given sigma."""
 
@@ -66,35 +99,25 @@ def solve(problem: Problem, priors: list[Prior], sigma_prior: Prior) -> ClosedFo
         return None
     basis, rotated = problem.constants["basis"], _rotate(problem, priors)
     size = math.sqrt(rotated.residual + rotated.seen @ rotated.seen) or 1.0
-    nodes, step, heights = _grid(
+    grid = ScaleGrid.of(
         lambda at: rotated.log_likelihood(at) + sigma_prior.log_density_of_log(at), math.log(size)
     )
-    log_total = float(log_sum_exp(heights))
-    mass = np.exp(heights - log_total)
-
-    def sigma_at(shares: Floats) -> Floats:
-        above = np.cumsum(mass)
-        cell = np.searchsorted(above, shares * above[-1])
-        return np.asarray(np.exp(nodes[cell] + step * (0.5 - (above[cell] - shares) / mass[cell])))
 
     def draw(count: int, rng: np.random.Generator) -> Variables:
-        sigma = sigma_at(rng.random(count))
+        sigma = grid.quantiles(rng.random(count))
         mean, variance = rotated.given(sigma)
         w = mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
         theta = rotated.centre + w @ rotated.factor.T
         return {"sigma": sigma[:, None], "theta": theta, "beta": theta @ basis.T}
 
-    log_z = log_total + math.log(step)
     if rotated.df < 4:  # The grid would hide moments that are infinite.
-        return ClosedForm(log_z, draw)
-    sigmas, mass_at = np.exp(nodes[::_SPLIT]), mass[::_SPLIT] / mass[::_SPLIT].sum()
+        return ClosedForm(grid.log_z, draw)
+    sigmas, mass_at = grid.coarse()
     (mean, variance), loadings = rotated.given(sigmas), basis @ rotated.factor
     means = (basis @ rotated.centre)[:, None] + loadings @ mean.T
-    labels = problem.outputs[0].labels
-    marginals = dict(zip(labels, _mixtures(mass_at, means, loadings**2 @ variance.T), strict=True))
-    centre = float(mass_at @ sigmas)
-    marginals["sigma"] = Marginal(centre, math.sqrt(mass_at @ (sigmas - centre) ** 2), sigma_at)
-    return ClosedForm(log_z, draw, marginals)
+    mixtures = normal_mixtures(mass_at, means, loadings**2 @ variance.T)
+    marginals = dict(zip(problem.outputs[0].labels, mixtures, strict=True))
+    return ClosedForm(grid.log_z, draw, marginals | {"sigma": grid.marginal()})
 
 
 def _rotate(problem: Problem, priors: list[Prior]) -> _Rotated:
@@ -152,7 +175,7 @@ def _grid(log_density: Callable[[Floats], Floats], centre: float) -> tuple[Float
         heights = log_density(nodes)
 
 
-def _mixtures(mass: Floats, means: Floats, variances: Floats) -> list[Marginal]:
+def normal_mixtures(mass: Floats, means: Floats, variances: Floats) -> list[Marginal]:
     """For each row of `means` and `variances`, the mixture of those normals."""
     centres = means @ mass
     sds = np.sqrt((variances + (means - centres[:, None]) ** 2) @ mass)

@@ -59,7 +59,7 @@ def regression_priors(
     kind, declared = model.declaration["response"], model.declaration.get("priors", {})
     reserved = {*declared, *(["sd", "cor"] * bool(varying_terms(predictors)))}
     reserved |= {"cutpoints"} if kind == "ordered" else set()
-    scales = [_scale(kind, response, predictor, weight) for predictor in predictors]
+    scales = [_scale(model, response, predictor, weight) for predictor in predictors]
     blocks, groups = [], []
     for predictor, scale in zip(predictors, scales, strict=True):
         defaults = _defaults(model, response, predictor, scale)
@@ -81,7 +81,7 @@ def regression_priors(
         first + at for first, block in zip(starts, blocks, strict=False) for at in block.shares
     ]
     unscaled = {
-        "theta_prior": blocks[0].intercepts + shares,
+        "theta_prior": shares + ([] if standard_errors(model) else blocks[0].intercepts),
         "partial_cor_prior": list(range(constants["R"])),
     }
     if kind == "ordered":
@@ -99,12 +99,21 @@ def regression_priors(
     )
 
 
-def _scale(kind: str, response: Response, predictor: Predictor, weight: Floats) -> _Scale:
+def standard_errors(model: Model) -> str | None:
+    """The declared column of standard errors, if the outcome is a set of estimates."""
+    name: str | None = settings_of(model, MAIN).get("standard_error")
+    return name
+
+
+def _scale(model: Model, response: Response, predictor: Predictor, weight: Floats) -> _Scale:
+    kind = model.declaration["response"]
     offsets, people = predictor.offsets, weight * response.rows.get("trials", 1)
     if not people.any():
         raise DataError("Every row has zero trials, so there is nothing to fit.")
     if predictor.name == MAIN and kind == "real":
         y = response.values - offsets
+        if errors := standard_errors(model):
+            return _scale_of_estimates(y, response.rows[errors] ** 2, weight)
         mean = float(np.average(y, weights=weight))
         sd = math.sqrt(np.average((y - mean) ** 2, weights=weight))
         if sd <= 1e-14 * abs(mean):
@@ -116,6 +125,20 @@ def _scale(kind: str, response: Response, predictor: Predictor, weight: Floats) 
         usual = offsets.max() + np.log(people.sum() / weight.sum())
     # Subtracting from zero, where negating would print a centre of -0.
     return _Scale(people, 0.0 - float(usual))
+
+
+def _scale_of_estimates(y: Floats, variance: Floats, weight: Floats) -> _Scale:
+    """The mean, and a typical study's sd about it, by DerSimonian and Laird's moments.
+
+    Plain averages would let one tiny study with a wild estimate set the scale.
+    """
+    precision, count, between = weight / variance, weight.sum(), 0.0
+    if count > 1 and (room := precision @ (1 - 1 / variance / precision.sum())) > 0:
+        excess = precision @ (y - np.average(y, weights=precision)) ** 2 - (count - 1)
+        between = max(0.0, excess / room)
+    precision = weight / (variance + between)
+    unit = math.sqrt(count / precision.sum())
+    return _Scale(weight, float(np.average(y, weights=precision)), unit)
 
 
 def _defaults(model: Model, response: Response, predictor: Predictor, scale: _Scale) -> Defaults:
@@ -133,8 +156,12 @@ def _defaults(model: Model, response: Response, predictor: Predictor, scale: _Sc
         return replace(defaults, correlation=_ALIKE_AT_CUTPOINTS)
     if kind != "real" or "tied_to" in settings:
         return defaults
+    about_zero = math.hypot(1, scale.centre / unit)
+    if standard_errors(model):  # No effect is a hypothesis, so the prior must not lean either way.
+        intercept = Prior("normal", (0.0, intercept.arguments[1] * about_zero))
+        return replace(defaults, intercept=intercept, about_zero=about_zero)
     within = _within_groups(predictor, response.values - predictor.offsets, scale)
-    return replace(defaults, about_zero=math.hypot(1, scale.centre / unit), within=within)
+    return replace(defaults, about_zero=about_zero, within=within)
 
 
 def _within_groups(predictor: Predictor, y: Floats, scale: _Scale) -> Floats | None:

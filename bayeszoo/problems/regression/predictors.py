@@ -1,6 +1,6 @@
 """A regression's predictors: for each formula, its fixed, monotonic, group and smooth terms."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -14,6 +14,7 @@ from bayeszoo.formulas.formula import Formula, Terms, parse_formula, term_text
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.coding import PredictorCoding
 from bayeszoo.problems.problem import Request
+from bayeszoo.problems.regression.further_columns import further_columns, sources
 from bayeszoo.problems.regression.groups import Group, group_on
 from bayeszoo.problems.regression.splines import spline_on
 from bayeszoo.problems.selection import named_columns
@@ -74,9 +75,10 @@ def settings_of(model: Model, name: str) -> Mapping[str, Any]:
     return settings
 
 
-def formulas_of(model: Model, header: Iterable[object], request: Request) -> dict[str, Formula]:
+def formulas_of(model: Model, header: Collection[object], request: Request) -> dict[str, Formula]:
     """The formula of each predictor, the main one first."""
     reserved = named_columns(request.options, "trials", "weights")
+    reserved += sources(further_columns(model, request.options, header))
     names = [name for name in header if name not in reserved]
     main = parse_formula(request.formula, names)
     if main.response is None:

@@ -1,6 +1,6 @@
 """Regression inputs: an outcome, and a formula for each of the model's predictors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,13 @@ from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import NewRows, Problem, Request
 from bayeszoo.problems.regression.default_priors import regression_priors
 from bayeszoo.problems.regression.estimability import Aliases, aliases_in
+from bayeszoo.problems.regression.further_columns import (
+    further_columns,
+    in_reach,
+    numeric,
+    sources,
+    with_labels,
+)
 from bayeszoo.problems.regression.predictors import (
     BY_CUTPOINT,
     MAIN,
@@ -41,12 +48,14 @@ from bayeszoo.problems.shapes import data_of
 
 
 def options(model: Model) -> tuple[str, ...]:
-    others = [*model.declaration.get("predictors", {}), *model.declaration.get("options", {})]
+    tables = ("columns", "predictors", "options")
+    others = [name for table in tables for name in model.declaration.get(table, {})]
     return ("weights", *responses.OPTIONS.get(_kind(model), ()), *others)
 
 
 def columns(model: Model, frame: pd.DataFrame, request: Request) -> list[str]:
     used = _columns(formulas_of(model, frame.columns, request), with_response=True)
+    used += sources(numeric(further_columns(model, request.options, frame.columns)))
     return [*used, *named_columns(request.options, "trials", "weights")]
 
 
@@ -59,7 +68,9 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         tallies = one_row_a_category(frame, formulas, request)
         problem = prepare(model, tallies.frame, tallies.request)
         return replace(problem, cautions=tallies.cautions + problem.cautions)
-    chosen = _select(frame, formulas, kind, request.options, with_response=True)
+    further = further_columns(model, request.options, frame.columns)
+    numbers = numeric(further)
+    chosen = _select(frame, formulas, kind, request.options, True, sources(numbers))
     rows = Evaluator(chosen.distinct, chosen.weight, {})
     response = responses.READERS[kind](outcome, rows, request.options)
     if (main := formulas[MAIN]).strata:
@@ -69,6 +80,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
             caution = left_out(chosen.frame, main, informative)
             problem = prepare(model, chosen.frame[informative], request)
             return replace(problem, cautions=[*chosen.cautions, caution, *problem.cautions])
+    response.rows.update({one.name: one.read(rows, scored=True) for one in numbers})
     book = PriorBook(request.priors)
     predictors = [
         predictor_on(model, name, formula, rows, response.categories)
@@ -86,6 +98,8 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
     if kind == "binary":
         cautions += separation_cautions(main.fixed, predictors[0].design, rows, **response.rows)
         cautions += sparse_level_cautions(main.fixed, rows, response.rows["trials"])
+    needed = _columns(formulas, with_response=False)
+    needed += sources(one for one in numbers if one.absent is None)
     problem = Problem(
         model,
         request,
@@ -93,7 +107,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         {"weight": chosen.weight, **stan_rows, **response.rows},
         priors.outputs + group_outputs(groups),
         chosen.observations(outcome.name, response.values, continuous=kind == "real"),
-        chosen.frame,
+        with_labels(chosen, frame, further),
         book.described,
         book.improper,
         book.unused(),
@@ -101,7 +115,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         cautions=cautions,
         coding=RegressionCoding(
             header=[str(name) for name in frame.columns],
-            columns=_columns(formulas, with_response=False),
+            columns=list(dict.fromkeys(needed)),
             state=rows.state | {"fitted": True},
             choices=response.choices,
             predictors=[predictor.coding() for predictor in predictors],
@@ -192,10 +206,13 @@ def _coded(
     formulas = fitted_formulas(problem)
     wanted = ("trials", "weights") if scored else ("trials",)
     given = {key: asked[key] for key in wanted if key in asked and asked[key] in frame}
-    chosen = _select(frame, formulas, kind, given, with_response=scored)
+    further = numeric(further_columns(problem.model, asked, coding.header))
+    read = sources(in_reach(further, frame, scored))
+    chosen = _select(frame, formulas, kind, given, scored, read)
     rows = Evaluator(chosen.distinct, chosen.weight, coding.state)
     outcome = formulas[MAIN].response if scored else None
     response = responses.READERS[kind](outcome, rows, given | coding.choices)
+    response.rows.update({one.name: one.read(rows, scored) for one in further})
     predictors = [
         predictor_on(problem.model, one.name, formulas[one.name], rows, response.categories, one)
         for one in coding.predictors
@@ -237,6 +254,7 @@ def _select(
     kind: str,
     given: Mapping[str, Any],
     with_response: bool,
+    further: Sequence[str],
 ) -> Selection:
     factors = [
         part
@@ -246,6 +264,6 @@ def _select(
     ]
     if kind in ("category", "ordered") and (outcome := formulas[MAIN].response):
         factors.append(outcome)
-    names = dict.fromkeys([*_columns(formulas, with_response), *named_columns(given, "trials")])
+    used = [*_columns(formulas, with_response), *named_columns(given, "trials"), *further]
     weights = next(iter(named_columns(given, "weights")), None)
-    return select(frame, names, weights, {part.name for part in factors})
+    return select(frame, dict.fromkeys(used), weights, {part.name for part in factors})
