@@ -164,7 +164,7 @@ def test_a_declared_column_reaches_a_model_of_ones_own(tmp_path):
 
 
 def test_the_forest_names_the_studies_after_saving(tmp_path):
-    fit = meta(FEW.assign(who=["a", "b", None, "b", "c"]), "y ~ .", study="who")
+    fit = meta(FEW.assign(who=["a", "b", None, "b", "c"]), study="who")
     figure = bz.load_fit(fit.save(tmp_path / "fit.nc")).plot()
     names = [text.get_text() for text in figure.axes[0].get_yticklabels()]
     assert names == ["a", "b", "Study 3", "b", "c", "Overall", "A new study"]
