@@ -38,6 +38,11 @@ def matched_proposal(posterior: Posterior, curvature: Floats | None = None) -> P
                 f"curvature must be shaped {(size, size)}, not {np.shape(curvature)}."
             )
         guesses.append(Proposal(diagonal.centre, np.asarray(curvature, float)))
+        # A guess that the draws cannot fault saves evaluating the density at them.
+        if posterior.known is None and size <= _LARGEST_QUADRATIC:
+            gain = np.sum(normal_fit(points).log_density(points) - guesses[1].log_density(points))
+            if gain < size * (size + 1) / 2 + _CONVINCING_GAIN:
+                return _with_tails(guesses[1], points)
     if size <= _LARGEST_QUADRATIC and (regressed := _regressed(posterior, points)):
         return _with_tails(regressed, points)
     if size**2 <= len(points) / 10:
