@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,12 +16,12 @@ from bayeszoo.engines.protocol import Variables
 from bayeszoo.fits import prediction, summaries
 from bayeszoo.fits.fit import Fit
 from bayeszoo.inference.draws import outputs_at
-from bayeszoo.numerics.logs import log_sum_exp
 from bayeszoo.searching import wording
 from bayeszoo.searching.model_prior import ModelPrior
+from bayeszoo.searching.space import Region
 from bayeszoo.searching.stochastic import Exploration
 from bayeszoo.searching.submodels import Submodels, resample
-from bayeszoo.support.arrays import Array, Floats
+from bayeszoo.support.arrays import Floats
 from bayeszoo.support.progress import track
 from bayeszoo.support.tasks import task_conditions
 
@@ -104,18 +105,9 @@ class Search(Result):
         The models that have the term, but no interaction containing it, are weighed against the
         same models without it. Evidence for an interaction then does not count for its margins.
         """
-        space, has = self.submodels.space, self.included.to_numpy()
-        margins, interactions = space.membership(space.below), space.membership(space.above)
-        log_odds = []
-        for at, own in enumerate(np.eye(len(space.names), dtype=bool)):
-            matched = has[:, margins[at] & ~own].all(1) & ~has[:, interactions[at] & ~own].any(1)
-            log_odds.append(
-                self._log_mass(matched & has[:, at]) - self._log_mass(matched & ~has[:, at])
-            )
         prior = self.prior.matched_log_odds if self.path is None else math.nan
-        found = np.array(log_odds) - prior
-        # A stochastic search may have met no matched model on one side.
-        return self._by_term(np.where(np.isfinite(found), found, math.nan), "matched_log_bf")
+        log_odds = self._odds_between(self.submodels.space.matched_sides)
+        return self._by_term(log_odds - prior, "matched_log_bf")
 
     @cached_property
     def draws(self) -> pd.DataFrame:
@@ -124,7 +116,7 @@ class Search(Result):
         outputs = [one for one in plain.outputs if not one.detail and one.variable != "cor"]
         if plain.constants["M"] or any(one.variable not in (*variables, "beta") for one in outputs):
             variables = outputs_at(plain, self.submodels.plain_engine, self._points)
-        values = {"beta": variables.get("theta")} | variables
+        values = {"beta": variables["theta"], **variables} if "theta" in variables else variables
         table = np.hstack([values[one.variable].reshape(DRAWS, -1) for one in outputs])
         labels = [label for one in outputs for label in one.labels]
         return pd.DataFrame(np.where(np.abs(table) < _ABSENT, 0, table), columns=labels)
@@ -231,11 +223,12 @@ class Search(Result):
 
     @cached_property
     def _log_odds(self) -> Floats:
-        included = self.included.to_numpy().T
-        return np.array([self._log_mass(has) - self._log_mass(~has) for has in included])
+        return self._odds_between(self.submodels.space.sides)
 
-    def _log_mass(self, chosen: Array) -> float:
-        return log_sum_exp(self.ranking.log_weight[chosen]) if chosen.any() else -math.inf
+    def _odds_between(self, sides: Callable[[int], tuple[Region, Region]]) -> Floats:
+        has, weight = self.included.to_numpy(), self.ranking.log_weight
+        pairs = map(sides, range(has.shape[1]))
+        return np.array([x.log_mass(has, weight) - y.log_mass(has, weight) for x, y in pairs])
 
     @cached_property
     def _points(self) -> Floats:

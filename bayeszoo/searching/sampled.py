@@ -117,16 +117,15 @@ class SampledSubmodels(NestedSubmodels):
         """
         if self.problem.model.bundled and self.concave:
             return True
+        agreements = []
         for model in (self.space.forced, self.space.full):
-            fitted, sampled = (
-                self.quiet_fit(model).evidence(),
-                self._sampled(model, _CHECKING_ERROR),
-            )
-            if sampled is None:
-                return False
-            if abs(sampled.log_z - fitted.log_z) > 5 * math.hypot(sampled.mcse, fitted.mcse):
-                return False
-        return True
+            if sampled := self._sampled(model, _CHECKING_ERROR):
+                fitted = self.quiet_fit(model).evidence()
+                error = math.hypot(sampled.mcse, fitted.mcse)
+                agreements.append(abs(sampled.log_z - fitted.log_z) < 5 * error)
+            elif model == self.space.forced and not self.problem.model.bundled:
+                return False  # Only a smaller model shows what becomes of the prior.
+        return all(agreements)
 
     @cached_property
     def concave(self) -> bool:

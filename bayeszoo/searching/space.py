@@ -17,8 +17,9 @@ from bayeszoo.formulas.formula import (
     parse_formula,
     term_text,
 )
+from bayeszoo.numerics.logs import log_sum_exp
 from bayeszoo.problems.regression.predictors import BY_CUTPOINT, MAIN
-from bayeszoo.support.arrays import Array
+from bayeszoo.support.arrays import Array, Floats
 
 MOST_TERMS = 200
 _NO_TERMS = Terms(True, ())
@@ -48,6 +49,22 @@ class Choice:
     def needs(self, other: "Choice") -> bool:
         margin = other.kind == "fixed" and set(other.parts) <= set(self.parts)
         return other == self or (other.predictor == self.predictor and margin)
+
+
+@dataclass(frozen=True)
+class Region:
+    """The models that have some terms and lack others."""
+
+    having: int
+    lacking: int
+
+    def holds(self, has: Array) -> Array:
+        """Marks its rows in a table of `Space.membership`."""
+        having, lacking = (has[:, list(bits(terms))] for terms in (self.having, self.lacking))
+        return np.asarray(having.all(axis=1) & ~lacking.any(axis=1))
+
+    def log_mass(self, has: Array, log_weights: Floats) -> float:
+        return log_sum_exp(np.append(log_weights[self.holds(has)], -np.inf))
 
 
 @dataclass(frozen=True)
@@ -88,6 +105,15 @@ class Space:
 
     def allows(self, model: int) -> bool:
         return self.closure(model) == model
+
+    def sides(self, at: int) -> tuple[Region, Region]:
+        """The models with a term, and those without it."""
+        return Region(self.below[at], 0), Region(0, self.above[at])
+
+    def matched_sides(self, at: int) -> tuple[Region, Region]:
+        """The same among the models with the term's margins and none of its interactions."""
+        below, above, own = self.below[at], self.above[at], 1 << at
+        return Region(below, above ^ own), Region(below ^ own, above)
 
     def enumerate(self) -> list[int]:
         models = [self.forced]

@@ -7,14 +7,15 @@ that much probability in proportion to their evidence; the rest count by their v
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayeszoo.numerics.logs import log_sum_exp
 from bayeszoo.searching.model_prior import ModelPrior
 from bayeszoo.searching.scores import Scores
-from bayeszoo.searching.space import Space, bits
+from bayeszoo.searching.space import Region, Space, bits
 from bayeszoo.searching.submodels import Submodels
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.executors import run_all
@@ -25,6 +26,7 @@ _TARGET_ERROR = 0.004
 _FIRST_STEPS_PER_TERM = 30
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 9
 _SWAP_SHARE = 0.25
+_RARE = 0.02  # the probability below which a set of models gets a chain of its own
 
 
 @dataclass(frozen=True)
@@ -52,37 +54,73 @@ def explore(scores: Scores, prior: ModelPrior) -> Exploration:
     states, total = _starts(space, submodels.rng(0, 3)), 0
     for round_ in range(_MOST_ROUNDS):
         steps = _FIRST_STEPS_PER_TERM * max(space.free.bit_count(), 10) * 2**round_
-        items = [(round_ * CHAINS + at, state, steps) for at, state in enumerate(states)]
-        shared, known = (submodels, prior, scores.screened), list(scores.screened)
-        outcomes = run_all(_walk, items, shared=shared, label="Searching", **scores.executing)
-        # A chain that was lost with its worker gives the same steps here.
-        walks = [
-            _walk(item, shared) if outcome.error else outcome.result()
-            for item, outcome in zip(items, outcomes, strict=True)
-        ]
-        for walk in walks:
-            scores.screened |= walk.found
+        known = len(scores.screened)
+        walks = _walks(scores, prior, round_ * CHAINS, states, steps)
         states, total = [walk.last for walk in walks], total + CHAINS * steps
         if round_:
-            found = _assess(scores, prior, len(known), walks, total)
+            found = _assess(scores, prior, known, walks, total)
             settled = found.error <= _TARGET_ERROR and round_ + 1 >= _FEWEST_ROUNDS
             spent = len(scores.screened) > submodels.most_visited or round_ + 1 == _MOST_ROUNDS
             if settled or spent:
                 break
-        scores.screen(_across_each_term(scores, states))
-    return found
+    return _with_rare_regions(scores, prior, found)
 
 
-def _across_each_term(scores: Scores, states: list[int]) -> list[int]:
-    """New models with and without each term, so that no inclusion Bayes factor is infinite."""
-    space = scores.submodels.space
-    near = (
-        model
-        for state in states
-        for at in bits(space.free)
-        for model in (state | space.below[at], state & ~space.above[at])
-    )
-    return [model for model in dict.fromkeys(near) if model not in scores.screened]
+def _with_rare_regions(scores: Scores, prior: ModelPrior, found: Exploration) -> Exploration:
+    """Weigh the sides of each Bayes factor that the chains seldom reached, by chains kept there."""
+    space, models, heights = scores.submodels.space, list(scores.screened), _heights(scores, prior)
+    # Every model known before the last round has this tilt, which makes its height a probability.
+    level, best, has = found.log_tilt[models[0]], models[heights.argmax()], space.membership(models)
+    sides = (x for at in bits(space.free) for x in (*space.sides(at), *space.matched_sides(at)))
+    masses = {one: one.log_mass(has, heights) + level for one in dict.fromkeys(sides)}
+    rare = sorted((x for x in masses if masses[x] < math.log(_RARE)), key=lambda x: -masses[x])
+    if not rare:
+        return found
+    usual = 2 * _FIRST_STEPS_PER_TERM * max(space.free.bit_count(), 10)
+    steps = max(min(usual, scores.submodels.most_visited // len(rare)), 1)
+    states = [(best | one.having) & ~one.lacking for one in rare]
+    for first in (_MOST_ROUNDS * CHAINS, _MOST_ROUNDS * CHAINS + len(rare)):
+        known = set(scores.screened)
+        walks = _walks(scores, prior, first, states, steps, rare)
+        states = [walk.last for walk in walks]
+    models, heights = list(scores.screened), _heights(scores, prior)
+    has, tilts = space.membership(models), np.array([found.log_tilt.get(x, level) for x in models])
+    # A rarer region may lie within a commoner one, so it comes later.
+    for region, walk in zip(rare, walks, strict=True):
+        visits = sum(count for model, count in walk.visits.items() if model in known)
+        whole = region.log_mass(has[: len(known)], heights[: len(known)])
+        unseen = whole - math.log(max(visits, 1) / steps) - region.log_mass(has, heights)
+        tilts[region.holds(has)] = level + (unseen if unseen > 0 else 0)
+    return replace(found, log_tilt=dict(zip(models, tilts.tolist(), strict=True)))
+
+
+def _heights(scores: Scores, prior: ModelPrior) -> Floats:
+    """Each screened model's log posterior, up to a constant."""
+    heights = np.array([z + prior.log_weight(model) for model, z in scores.screened.items()])
+    return np.where(np.isfinite(heights), heights, -math.inf)
+
+
+def _walks(
+    scores: Scores,
+    prior: ModelPrior,
+    first: int,
+    states: list[int],
+    steps: int,
+    regions: Sequence[Region] = (),
+) -> list[_Walk]:
+    """Run a chain from each state, within its region if it has one. `first` numbers them."""
+    held = [one.having | one.lacking for one in regions] or [0] * len(states)
+    items = [(first + at, state, steps, held[at]) for at, state in enumerate(states)]
+    shared = scores.submodels, prior, scores.screened
+    outcomes = run_all(_walk, items, shared=shared, label="Searching", **scores.executing)
+    # A chain that was lost with its worker gives the same steps here.
+    walks = [
+        _walk(item, shared) if outcome.error else outcome.result()
+        for item, outcome in zip(items, outcomes, strict=True)
+    ]
+    for walk in walks:
+        scores.screened |= walk.found
+    return walks
 
 
 def _starts(space: Space, rng: np.random.Generator) -> list[int]:
@@ -94,9 +132,9 @@ def _starts(space: Space, rng: np.random.Generator) -> list[int]:
 
 
 def _walk(
-    item: tuple[int, int, int], shared: tuple[Submodels, ModelPrior, dict[int, float]]
+    item: tuple[int, int, int, int], shared: tuple[Submodels, ModelPrior, dict[int, float]]
 ) -> _Walk:
-    (number, state, steps), (submodels, prior, known) = item, shared
+    (number, state, steps, held), (submodels, prior, known) = item, shared
     space, found = submodels.space, dict[int, float]()
 
     def log_posterior(model: int) -> float:
@@ -105,7 +143,7 @@ def _walk(
             value = found[model] = float(submodels.screen([model])[0])
         return value + prior.log_weight(model) if math.isfinite(value) else -math.inf
 
-    free = [1 << at for at in bits(space.free)]
+    free = [1 << at for at in bits(space.free & ~held)] or [0]
     height, visits = log_posterior(state), Counter[int]()
     for move, first, second, chance in submodels.rng(number, 4).random((steps, 4)).tolist():
         change = free[int(first * len(free))]
@@ -129,8 +167,7 @@ def _assess(
 ) -> Exploration:
     """The first `earlier` of the screened models were known before these walks."""
     models = list(scores.screened)
-    heights = np.array([z + prior.log_weight(model) for model, z in scores.screened.items()])
-    heights[~np.isfinite(heights)] = -math.inf
+    heights = _heights(scores, prior)
     known_mass = log_sum_exp(heights[:earlier])
     shares: Floats = np.array([[walk.visits.get(model, 0) for model in models] for walk in walks])
     shares = shares / shares.sum(axis=1, keepdims=True)

@@ -24,7 +24,6 @@ _METHODS = {
     "laplace": "by Laplace's method, calibrated on the sampled models",
 }
 _DOUBTFUL_MASS = 0.001
-_RARELY_VISITED = 0.001
 
 
 def how_many(count: float) -> str:
@@ -83,7 +82,7 @@ def paragraph(found: "Search") -> str:
 def method(found: "Search") -> list[str]:
     by_method = found.models.groupby("method", sort=False)["probability"]
     parts = [
-        f"{len(group):,} {_METHODS.get(str(name), name)} (probability {_places(group.sum())})"
+        f"{len(group):,} {_METHODS.get(str(name), str(name))} (probability {_places(group.sum())})"
         for name, group in by_method
     ]
     uncounted = math.isnan(found.prior.count) or found.prior_inclusion.isna().any()
@@ -122,20 +121,13 @@ def _coverage(found: "Search") -> list[str]:
         ]
     if found.exploration is None:
         return [f"Enumeration scored {scored}."]
-    run, rare = found.exploration, found.inclusion[found.inclusion_bf.notna()]
-    rare = rare[(rare < _RARELY_VISITED) | (rare > 1 - _RARELY_VISITED)]
-    sentences = [
+    run = found.exploration
+    return [
         f"A stochastic search ({CHAINS} chains, {run.steps:,} steps) scored {scored}. They hold an "
         f"estimated {run.coverage:.1%} of the probability, if no region escaped every chain.",
         "Between chains, the standard error of an inclusion probability is at most "
         f"{run.error:.4f}.",
     ]
-    if len(rare):
-        sentences.append(
-            f"The chains seldom saw both sides of {listing(rare.index)}, so those Bayes factors "
-            "are extreme but may be overstated."
-        )
-    return sentences
 
 
 def _leaders(found: "Search") -> pd.DataFrame:

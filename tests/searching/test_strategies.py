@@ -136,3 +136,14 @@ def test_a_dask_worker_killed_in_mid_run_changes_nothing(monkeypatch):
         assert survivor.poll() is None
     assert there.failures.empty
     assert_identical(here, there)
+
+
+def test_a_stochastic_search_weighs_the_side_that_its_chains_never_reach():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(300, 5)) + rng.normal(size=(300, 1)), None, list("abcde"))
+    frame["y"] = frame.a + frame.b + 0.5 * frame.a * frame.b + 0.3 * frame.c + rng.normal(size=300)
+    asked = "linear", frame, "y ~ (a + b + c + d + e)^2"
+    exact = bz.search(*asked, seed=1).terms()
+    sampled = bz.search(*asked, strategy="stochastic", seed=1, workers=1).terms()
+    assert exact["log_bf"].max() > 50
+    assert (sampled - exact)[["log_bf", "matched_log_bf"]].abs().to_numpy().max() < 0.15
