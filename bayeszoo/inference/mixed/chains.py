@@ -31,8 +31,8 @@ _SHORTEST_RUN = 40
 # A model so small that this many states fit in a batch can afford a whole sweep for every draw.
 _SMALL_BATCH = 100
 _MOST_HALVES = 24  # of a sweep, for each draw
-# The share of the draws that their effective number should reach, for R-hat to pass with ease.
-_GOOD_SHARE = 0.15
+# The effective share of the draws that is needed, and that a longer run aims for.
+_LEAST_SHARE, _GOOD_SHARE = 0.12, 0.15
 
 
 class _Runs:
@@ -99,27 +99,25 @@ def sample_by_sweeps(
         chains = values.reshape(settings.chains, each * length, -1)[:, : settings.draws]
         return Chains(np.ascontiguousarray(chains), route="sweeps")
 
-    halves, kept = 1 + (batch >= _SMALL_BATCH or (model.normal and len(runs.guides) == 1)), 0
+    cheap = batch >= _SMALL_BATCH or (model.normal and len(runs.guides) == 1)
+    halves, kept = 1 + cheap, 0
     while True:
         with counter("Sampling", (length - kept) * halves) as progress:
             for at in range(kept, length):
                 runs.advance(halves, progress)
                 points[:, at] = runs.points()
         # The effects are many and quick to mix, so they are looked at last.
-        found, last = (
-            Diagnostics.of(joined(np.delete(points, model.z, axis=2))),
-            2 * halves > _MOST_HALVES,
-        )
-        if last or (found.mixed and found.ess >= _GOOD_SHARE * found.draws):
+        found = Diagnostics.of(joined(np.delete(points, model.z, axis=2)))
+        if halves == _MOST_HALVES or found.ess >= _LEAST_SHARE * found.draws:
             found = Diagnostics.of(chains := joined(points))
-            if last or found.mixed:
+            if halves == _MOST_HALVES or found.mixed:
                 return chains, found
-        # Run on, and keep one draw in so many of the whole.
-        more = math.ceil(1.1 * _GOOD_SHARE * found.draws / max(found.ess, 1))
-        more = min(max(more, 2), 3, _MOST_HALVES // halves)
-        halves, kept = halves * more, length // more
-        for at in range(kept):
-            points[:, at] = points[:, length - 1 - more * (kept - 1 - at)]
+        # Run on, and keep evenly spaced draws of the whole.
+        more = np.clip(_GOOD_SHARE * found.draws / max(found.ess, 1), 1.3, 2)
+        longer = min(math.ceil(halves * more), _MOST_HALVES)
+        halves, kept = longer, length * halves // longer
+        for at, old in enumerate(np.linspace(0, length - 1, kept + 1).round().astype(int)[1:]):
+            points[:, at] = points[:, old]
         runs.mark_wide()
 
 

@@ -3,6 +3,8 @@
 This serves where one block holds every term and the quadratic is exact, or nearly so.
 """
 
+import math
+
 import numpy as np
 
 from bayeszoo.engines.protocol import Chains
@@ -19,14 +21,14 @@ from bayeszoo.inference.sampling.resampling import resample
 from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.numerics.pareto import pareto_k
 from bayeszoo.numerics.ratios import effective_count
-from bayeszoo.support.arrays import Floats
+from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.progress import track
 
 _GLANCE, _PILOT, _EXPANDED = 48, 400, 32
 _FEWEST_PROPOSALS = 2000
-_HOPELESS_VARIANCE = 4.0  # of the log weights at one value of the scales
-_LEAST_WORTH = 0.35  # of the proposals, as a share of the draws
-_MOST_ROUNDS = 3
+_HOPELESS_VARIANCE = 3.0  # of the log weights at one value of the scales
+_LEAST_WORTH = 0.4  # of the proposals, as a share of the draws
+_ROUNDS = (0.125, 1, 1.5, 2, 2.5)  # the proposals so far, as a multiple of the draws
 _HARMLESS_REPEATS, _MOST_REPEATS, _MOST_PARETO_K = 10, 60, 0.6
 
 
@@ -37,21 +39,33 @@ def sample_at_once(laplace: Laplace, settings: Settings, rng: np.random.Generato
         return None
     wanted = settings.chains * settings.draws
     count, parts, log_weights = max(wanted, _FEWEST_PROPOSALS), [], np.empty(0)
-    for rounds in range(1, _MOST_ROUNDS + 1):
-        points, found = _propose(guide, guide.proposal.draw(count, rng), rng)
+    for share in np.diff(_ROUNDS, prepend=0):
+        points, found = _propose(guide, guide.proposal.draw(math.ceil(share * count), rng), rng)
         parts.append(points)
         log_weights = np.concatenate([log_weights, found])
         weights = np.exp(log_weights - log_weights.max())
-        worth, repeats = effective_count(weights) / count, count / weights.sum()
-        light = repeats < _MOST_REPEATS and pareto_k(log_weights) < _MOST_PARETO_K
-        if worth >= _LEAST_WORTH and (light or repeats < _HARMLESS_REPEATS):
-            picks = resample(log_weights, wanted, rng).reshape(settings.chains, -1)
-            return Chains(
-                (np.concatenate(parts) if rounds > 1 else points)[picks], route="integrated"
-            )
-        if worth * _MOST_ROUNDS < _LEAST_WORTH * rounds:
+        worth, repeats = effective_count(weights), count / weights.sum()
+        if not worth / len(weights) * _ROUNDS[-1] > _LEAST_WORTH:
             break
+        light = repeats < _MOST_REPEATS and pareto_k(log_weights) < _MOST_PARETO_K
+        if (
+            len(weights) >= count
+            and worth >= _LEAST_WORTH * count
+            and (light or repeats < _HARMLESS_REPEATS)
+        ):
+            points = _picked(parts, resample(log_weights, wanted, rng))
+            return Chains(points.reshape(settings.chains, settings.draws, -1), route="integrated")
     return None
+
+
+def _picked(parts: list[Floats], picks: Array) -> Floats:
+    """Rows of arrays laid end to end, without the memory that joining them would take."""
+    found, first = np.empty((len(picks), parts[0].shape[1])), 0
+    for part in parts:
+        within = slice(*picks.searchsorted([first, first + len(part)]))
+        part.take(picks[within] - first, axis=0, out=found[within], mode="clip")
+        first += len(part)
+    return found
 
 
 def _improved(laplace: Laplace, rng: np.random.Generator) -> Guide | None:
