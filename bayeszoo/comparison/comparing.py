@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.comparison import comparability, verdict_text
+from bayeszoo.comparison.averaging import averaged_predictions
 from bayeszoo.comparison.sensitivity import influence, of_comparison
 from bayeszoo.display import Result, Section
 from bayeszoo.errors import EvidenceError, ModelError, listing, require_choice, warn
@@ -18,7 +19,7 @@ from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.fitting import fit_problem, make_request
 from bayeszoo.fits.scoring import Accuracy
 from bayeszoo.inference.sampling.settings import Settings
-from bayeszoo.numerics.criteria import total_and_error
+from bayeszoo.numerics.criteria import stacking_weights, total_and_error
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.numerics.weights import normalised
 from bayeszoo.problems.catalog import load_model
@@ -31,6 +32,7 @@ from bayeszoo.support.validation import choose_seed
 from bayeszoo.support.verdicts import SCALES, strength
 
 _CRITERIA = ["aic", "bic", "dic", "waic", "looic"]
+_RELIABILITY = {"stacking": "loo_reliable", "probability": "reliable"}  # of each kind of weight
 
 
 class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
@@ -67,6 +69,40 @@ class Comparison(Result, pd.DataFrame):  # type: ignore[misc]
         table = pd.DataFrame(gaps, self.index, ["elpd_diff", "se_diff"])
         table.insert(0, "log_bf", self["log_z"] - self["log_z"][name])
         return table
+
+    def predict(
+        self,
+        new: Any = None,
+        weights: str = "stacking",
+        *,
+        kind: str = "mean",
+        level: float = 0.95,
+        groups: str | None = None,
+    ) -> pd.DataFrame:
+        """A prediction for each row from a mixture of the models.
+
+        Parameters
+        ----------
+        new, kind, level, groups
+            As in `Fit.predict`.
+        weights
+            "stacking" for the mixture that predicts best by LOO, or "probability" for the models'
+            posterior probabilities.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from `Fit.predict`. Its intervals include the disagreement between the models.
+        """
+        require_choice("weights", weights, _RELIABILITY)
+        if blank := list(self.index[self[weights].isna()]):
+            raise EvidenceError(
+                f"{listing(blank)} has no {weights} weight: see the comparison's notes. Use the "
+                "other weights, or compare without it."
+            )
+        if shaky := list(self.index[~self[_RELIABILITY[weights]]]):
+            warn(f"The {weights} weights rest on an unreliable estimate for {listing(shaky)}.")
+        return averaged_predictions(self.fits, self[weights], new, kind, level, groups)
 
     def sensitivity(
         self,
@@ -259,6 +295,8 @@ def compare_formulas(
         executor=executor,
     )
     fits = {name: outcome.result() for name, outcome in zip(named, outcomes, strict=True)}
+    for fit in fits.values():
+        fit.given = frame
     comparison = compare(fits, prior=prior, scale=scale, workers=1)
     comparison.notes[:0] = dropped
     return comparison
@@ -324,13 +362,26 @@ def _loo_columns(scored: list[_Scored], problem: Problem) -> dict[str, Any]:
         "se_diff": [error for _, error in gaps],
         "p_loo": [loo.p if loo else math.nan for loo in loos],
         "loo_reliable": [loo.reliable if loo else False for loo in loos],
+        "stacking": _stacking(loos, problem),
     }
+
+
+def _stacking(loos: list[Accuracy | None], problem: Problem) -> Floats:
+    weights, scored = np.full(len(loos), math.nan), {at: x for at, x in enumerate(loos) if x}
+    if len(scored) > 1:
+        pointwise = np.column_stack([loo.pointwise for loo in scored.values()])
+        if np.isfinite(pointwise.max(axis=1)).all():
+            weights[list(scored)] = stacking_weights(pointwise, _frequency(problem, len(pointwise)))
+    return weights
+
+
+def _frequency(problem: Problem, rows: int) -> Floats:
+    seen = problem.observations if not problem.bare else None
+    return seen.frequency if seen else np.ones(rows)
 
 
 def _loo_gap(loo: Accuracy | None, other: Accuracy | None, problem: Problem) -> tuple[float, float]:
     """The difference in elpd and its standard error."""
     if loo is None or other is None:
         return math.nan, math.nan
-    seen = problem.observations if not problem.bare else None
-    frequency = seen.frequency if seen else np.ones(len(loo.pointwise))
-    return total_and_error(loo.pointwise - other.pointwise, frequency)
+    return total_and_error(loo.pointwise - other.pointwise, _frequency(problem, len(loo.pointwise)))

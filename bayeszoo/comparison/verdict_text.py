@@ -110,6 +110,7 @@ def _printed(comparison: "Comparison") -> pd.DataFrame:
         "LOO": text("elpd_loo"),
         "diff": text("elpd_diff"),
         "se": text("se_diff"),
+        "stack": text("stacking", 2),
         **{name.upper(): text(name) for name in ("waic", "dic", "aic", "bic")},
     }
     return pd.DataFrame({name: cells for name, cells in columns.items() if cells.any()})

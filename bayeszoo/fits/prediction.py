@@ -111,7 +111,7 @@ def _require(problem: Problem, values: dict[str, Floats], name: str) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Request:
+class Predicting:
     """Rows to predict, and the groups to predict them for."""
 
     rows: NewRows
@@ -120,7 +120,7 @@ class _Request:
     groups: GroupChoice
 
     @classmethod
-    def of(cls, problem: Problem, new: Any, kind: str, groups: str | None) -> "_Request":
+    def of(cls, problem: Problem, new: Any, kind: str, groups: str | None) -> "Predicting":
         require_choice("kind", kind, KINDS)
         new = problem.members if new is None else new
         if new is None:
@@ -176,7 +176,7 @@ def predict_draws(
     if not problem.rows:
         choose_groups(problem, groups)
         return _from_program(problem, points, new, kind, seed)
-    request = _Request.of(problem, new, kind, groups)
+    request = Predicting.of(problem, new, kind, groups)
     if len(points) * len(request.kept) * max(1, len(problem.categories)) > MOST_VALUES:
         raise BayesZooError(
             f"{len(points):,} draws for {len(request.kept):,} rows would be over {MOST_VALUES:,} "
@@ -221,7 +221,7 @@ def predict(
     if not problem.rows:
         draws = predict_draws(problem, points, new, kind, seed, groups).reshape(len(points), -1)
         return describe(draws, range(draws.shape[1]), level)
-    request, categories = _Request.of(problem, new, kind, groups), problem.categories
+    request, categories = Predicting.of(problem, new, kind, groups), problem.categories
     rows, frame = request.rows, request.frame
     if len(points) * rows.problem.size * max(1, len(categories)) > _MOST_UNTHINNED:
         points = enough_draws(points, level)
@@ -231,13 +231,18 @@ def predict(
     if request.groups.by_name:
         used = request.groups.of_rows(problem, rows.problem)
         table.insert(table.shape[1], "groups", used, allow_duplicates=True)
-    # An incomplete row gets blanks, so that the table still lines up with the data.
     table = table.iloc[observations_of(rows.problem).row_of].set_axis(request.kept)
+    return with_predictors(table, frame, problem.coding.columns)
+
+
+def with_predictors(table: pd.DataFrame, frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Predictions indexed by their positions in `frame`, beside its named columns."""
+    # An incomplete row gets blanks, so that the table still lines up with the data.
     table = table.reindex(range(len(frame))).set_axis(frame.index)
     present = set(map(loose, frame.columns))
     given = {
         f"{name} (given)" if name in table else name: find_column(frame, name).array
-        for name in problem.coding.columns
+        for name in names
         if loose(name) in present
     }
     return pd.concat([table, pd.DataFrame(given, frame.index)], axis=1)

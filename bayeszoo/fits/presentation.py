@@ -19,6 +19,8 @@ def plots(fit: "Fit") -> dict[str, str]:
     has_data = bool(problem.rows and problem.rows["weight"].any())  # Draws of a prior have none.
     updated = has_data and not problem.improper
     has_predictors = bool(problem.coding.columns) and bool(problem.coding.state)
+    of_counts = problem.model.declaration.get("response") == "count"
+    of_cells = problem.model.declaration.get("inputs") in ("cells", "two_way")
     candidates = {
         "ranking": ("rankings.league_table", isinstance(problem.coding, MatchCoding)),
         "posterior": ("parameters.posterior", True),
@@ -27,7 +29,9 @@ def plots(fit: "Fit") -> dict[str, str]:
         "prior_posterior": ("priors.prior_posterior", updated),
         "effect": ("effects.effect", has_predictors and problem.members is None),
         "ppc": ("checks.ppc", can_replicate(fit)),
-        "pareto_k": ("checks.pareto_k", has_data or "log_lik" in fit.posterior.values),
+        "rootogram": ("checks.rootogram", can_replicate(fit) and of_counts and not of_cells),
+        "mosaic": ("mosaic.of_fit", has_data and of_cells),
+        "pareto_k": ("influence.pareto_k", has_data or "log_lik" in fit.posterior.values),
         "sensitivity": ("sensitivity.of_fit", updated),
     }
     found = {kind: drawer for kind, (drawer, suits) in candidates.items() if suits}

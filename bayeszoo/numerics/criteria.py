@@ -52,3 +52,23 @@ def total_and_error(pointwise: Floats, frequency: Floats) -> tuple[float, float]
     count, total = frequency.sum(), float(frequency @ pointwise)
     squares = frequency @ (pointwise - total / count) ** 2
     return total, float(np.sqrt(count * squares / (count - 1))) if count > 1 else np.nan
+
+
+def stacking_weights(pointwise: Floats, frequency: Floats) -> Floats:
+    """The mixture of models whose LOO predictions score best (Yao et al. 2018).
+
+    `pointwise` is shaped (observations, models), and each observation counts `frequency` times.
+    """
+    from scipy.optimize import minimize
+
+    density = np.exp(pointwise - pointwise.max(axis=1, keepdims=True))
+    share, count = frequency / frequency.sum(), pointwise.shape[1]
+
+    # With the total added as a penalty, the best weights sum to one without a constraint.
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        mixed = density @ weights + 1e-12 * share.min(where=share > 0, initial=1)
+        return weights.sum() - share @ np.log(mixed), 1 - (share / mixed) @ density
+
+    start, options = np.full(count, 1 / count), {"ftol": 1e-16, "gtol": 1e-11}
+    found = minimize(loss, start, jac=True, bounds=[(0, None)] * count, options=options)  # type: ignore[call-overload]
+    return np.asarray(found.x / found.x.sum())

@@ -167,6 +167,7 @@ class TableTest(Result):
         return {
             "posterior": "tables.posterior",
             "residuals": "tables.residuals",
+            **({"mosaic": "mosaic.of_test"} if len(self.table.counts) > 1 else {}),
             "sensitivity": "sensitivity.of_test",
         }
 

@@ -111,7 +111,8 @@ class Stratified(TableTest):
         return log_bf_common(stack, *self.prior)
 
     def plots(self) -> dict[str, str]:
-        usual = {kind: drawer for kind, drawer in super().plots().items() if kind != "residuals"}
+        pooled = ("residuals", "mosaic")
+        usual = {kind: drawer for kind, drawer in super().plots().items() if kind not in pooled}
         return {"forest": "tables.forest", **usual}
 
     def sections(self) -> list[Section]:

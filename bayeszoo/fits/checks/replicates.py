@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 LEAST_REPLICATES, MOST_REPLICATES = 200, 1000
 _MOST_VALUES = 4_000_000  # replicates x observations x categories
 _CHEAP_VALUES = 1_000_000
+_LEAST_OBSERVATIONS = 1000
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ def fitted_row_count(fit: "Fit") -> int:
     return len(seen.kept) if seen and fit.problem.rows else np.size(fit.problem.constants["y"])
 
 
-def replicate(fit: "Fit", most_replicates: int = MOST_REPLICATES) -> Replicates:
+def replicate(
+    fit: "Fit", most_replicates: int = MOST_REPLICATES, most_observations: int = 20_000
+) -> Replicates:
     """Simulate data sets from evenly spaced draws, with each group's fitted effects."""
     problem, seen, points = fit.problem, fit.problem.observations, fit.posterior.points
     if not can_replicate(fit):
@@ -78,7 +81,10 @@ def replicate(fit: "Fit", most_replicates: int = MOST_REPLICATES) -> Replicates:
     declared = seen is not None and bool(problem.rows)
     frequency = seen.frequency if seen and declared else np.ones(fitted_row_count(fit))
     width = max(1, len(problem.categories))
-    kept = some_observations(frequency, _MOST_VALUES // LEAST_REPLICATES // width)
+    most = np.clip(
+        _MOST_VALUES // LEAST_REPLICATES // width, _LEAST_OBSERVATIONS, most_observations
+    )
+    kept = some_observations(frequency, int(most))
     if not len(kept):
         raise BayesZooError("This fit has no observations to check.")
     count = int(np.clip(_CHEAP_VALUES // len(kept) // width, LEAST_REPLICATES, most_replicates))
