@@ -53,9 +53,21 @@ def row_names(figure):
         (births, "posterior forest trace prior_posterior effect ppc pareto_k sensitivity", "smoke"),
         (lambda: births("low ~ 1").prior_draws(), "posterior forest trace ppc", "Intercept"),
         (lambda: bz.compare({"a": births(), "b": births("low ~ 1")}), "compare sensitivity", "b"),
-        (lambda: bz.independence("aspirin", "all"), "posterior residuals sensitivity", "joint"),
-        (lambda: bz.mcnemar([[9, 0], [0, 7]]), "posterior residuals sensitivity", "odds_ratio"),
-        (lambda: bz.two_proportions([0, 0], [5, 9]), "posterior residuals sensitivity", "rate[A]"),
+        (
+            lambda: bz.independence("aspirin", "all"),
+            "posterior residuals mosaic sensitivity",
+            "joint",
+        ),
+        (
+            lambda: bz.mcnemar([[9, 0], [0, 7]]),
+            "posterior residuals mosaic sensitivity",
+            "odds_ratio",
+        ),
+        (
+            lambda: bz.two_proportions([0, 0], [5, 9]),
+            "posterior residuals mosaic sensitivity",
+            "rate[A]",
+        ),
         (lambda: bz.search("linear", "birthwt", "bwt ~ lwt + ht"), "inclusion models", "ht"),
     ],
 )

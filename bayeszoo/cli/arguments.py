@@ -3,7 +3,7 @@
 from typing import Any
 
 import bayeszoo
-from bayeszoo.cli import effect_options, flags, table_arguments
+from bayeszoo.cli import check_options, effect_options, flags, table_arguments
 from bayeszoo.cli.flags import Parser
 
 _EXAMPLE = 'example: bayeszoo compare logistic birthwt "low ~ lwt" "low ~ lwt + smoke"'
@@ -54,8 +54,6 @@ def _questions(command: Parser) -> None:
     group.add_argument("--evidence", nargs="?", const="auto", metavar="METHOD", help="or 'all'")
     group.add_argument("--target-error", type=float, help="for the evidence")
     group.add_argument("--assume-normalised", action="store_true", help="trust a program's prior")
-    group.add_argument("--loo", action="store_true", help="LOO and the information criteria")
-    group.add_argument("--refit", action="store_true", help="LOO, refitting for high Pareto k")
     group.add_argument("--ratios", action="store_true", help="odds or rate ratios")
     group.add_argument("--ml", action="store_true", help="maximum-likelihood estimates")
     group.add_argument("--hypothesis", action="append", metavar="TEXT", help='such as "x > 0"')
@@ -69,6 +67,7 @@ def _questions(command: Parser) -> None:
     group.add_argument("--proportional-odds", action="store_true", help="check that assumption")
     flags.sensitivity(command)
     effect_options.add(command)
+    check_options.add(command)
 
 
 def _search(command: Parser) -> None:
@@ -110,7 +109,7 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
         flags.one(
             "--influence", action="store_true", help="the rows that move the Bayes factor most"
         ),
-        *(*FITTING, flags.outputs, flags.sensitivity, flags.workers),
+        *(check_options.averaging, *FITTING, flags.outputs, flags.sensitivity, flags.workers),
     ),
     "export-stan": (
         "write a saved fit's model as one plain Stan program, with its data",

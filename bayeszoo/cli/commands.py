@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import bayeszoo as bz
-from bayeszoo.cli import effect_options, flags, options
+from bayeszoo.cli import check_options, effect_options, flags, options
 from bayeszoo.cli.arguments import FITTING
 from bayeszoo.cli.output import Answer
 from bayeszoo.errors import BayesZooError, EvidenceError, listing, require_choice
@@ -44,6 +44,7 @@ def datasets(arguments: Namespace) -> Any:
 
 def fit(arguments: Namespace) -> Answer:
     effect_options.require_used(arguments)
+    check_options.require_used(arguments)
     data = options.source(arguments, arguments.data)
     from bayeszoo.fits import fitting
     from bayeszoo.inference.sampling.settings import Settings
@@ -51,17 +52,19 @@ def fit(arguments: Namespace) -> Answer:
     asked = options.fit_options(arguments)
     seed, *rest = (asked.pop(name) for name in ("seed", "chains", "draws", "method"))
     settings = Settings(choose_seed(seed), *rest)
-    problem = fitting.prepare(arguments.model, data, arguments.formula, **asked)
+    model, data = fitting.loaded(arguments.model, data, arguments.formula)
+    problem = fitting.prepare(model, data, arguments.formula, **asked)
     if _evidence_method(arguments) and problem.improper:
         raise EvidenceError(
             f"The prior on {listing(problem.improper)} is improper, so the marginal likelihood is "
             "undefined. Give it a proper prior, or compare by LOO."
         )
-    return _with_questions(fitting.fit_problem(problem, settings), arguments)
+    return _with_questions(fitting.fit_problem(problem, settings, data), arguments)
 
 
 def show(arguments: Namespace) -> Answer:
     effect_options.require_used(arguments)
+    check_options.require_used(arguments)
     return _with_questions(bz.load_fit(arguments.fit), arguments)
 
 
@@ -73,8 +76,7 @@ def export_stan(arguments: Namespace) -> Any:
 
 def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
     asked = vars(arguments) | {
-        "loo": arguments.loo or arguments.refit,
-        "criteria": arguments.loo,
+        **check_options.asked(arguments),
         "evidence": _evidence_method(arguments),
         "test_sensitivity": arguments.test and arguments.sensitivity,
         "term_sensitivity": arguments.test_terms and arguments.sensitivity,
@@ -86,8 +88,7 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "ratios": lambda: fitted.summary(ratios=True).iloc[:, :5],
         "ml": fitted.maximum_likelihood,
         "evidence": lambda: _evidence(fitted, arguments),
-        "loo": lambda: fitted.loo(arguments.refit),
-        "criteria": fitted.criteria,
+        **check_options.questions(fitted, arguments),
         **effect_options.questions(fitted, arguments),
         "hypothesis": lambda: {text: fitted.probability(text) for text in arguments.hypothesis},
         "test": test,
@@ -124,6 +125,9 @@ def _evidence(fitted: "Fit", arguments: Namespace) -> Any:
 
 def compare(arguments: Namespace) -> Answer:
     items = arguments.items
+    if arguments.predict is None:
+        options.refuse(arguments, ["average"], "without --predict FILE. Add it")
+    new = None if arguments.predict is None else bz.load_data(arguments.predict)
     shared = {"prior": options.listed(arguments.model_prior), "scale": arguments.scale}
     shared |= options.executing(arguments)
     if any(map(_is_formula, items)):
@@ -140,6 +144,8 @@ def compare(arguments: Namespace) -> Answer:
     extras = {}
     if arguments.sensitivity:
         extras["sensitivity"] = found.sensitivity(**options.executing(arguments))
+    if new is not None:
+        extras["predictions"] = found.predict(new, arguments.average or "stacking")
     if arguments.influence:
         extras["influence"] = found.influence().head(_MOST_INFLUENTIAL)
     return Answer(found, extras)

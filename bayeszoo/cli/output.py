@@ -13,6 +13,8 @@ _HEADINGS = {
     "icc": "Intraclass correlation",
     "group_effects": "Each group's coefficients",
     "loo": "Leave-one-out accuracy",
+    "kfold": "K-fold accuracy",
+    "predictions": "Averaged predictions",
     "nnt": "Number needed to treat",
     "hypothesis": "Posterior probability",
     "sensitivity": "Sensitivity to the prior",

@@ -8,6 +8,7 @@ import pandas as pd
 
 import bayeszoo as bz
 from bayeszoo.cli.effect_options import DERIVED, REFINEMENTS, TABLES
+from bayeszoo.cli.options import listed
 from bayeszoo.cli.output import Answer, extra_sections
 from bayeszoo.display import Result
 from bayeszoo.errors import BayesZooError, listing, require_choice
@@ -20,6 +21,7 @@ _RESTATING = ("ratios", "ml", *TABLES, *DERIVED, "ranking")
 _PLOTS = {
     "ratios": "forest",
     **dict.fromkeys(("plot_x", "plot_by"), "effect"),
+    **dict.fromkeys(("check", "check_by"), "ppc"),
     "ranking": "ranking",
     "sensitivity": "sensitivity",
 }
@@ -59,7 +61,7 @@ def write_files(result: Any, arguments: Namespace) -> None:
 
 def _input_paths(given: dict[str, Any]) -> list[Path]:
     names: list[str] = []
-    for key in ("data", "fit", "model", "items"):
+    for key in ("data", "fit", "model", "items", "predict"):
         if value := given.get(key):
             names += value if isinstance(value, list) else [value]
     return [Path(name).expanduser().resolve() for name in names if 0 < len(name) < _LONGEST_NAME]
@@ -84,6 +86,7 @@ def _plots(given: dict[str, Any]) -> list[tuple[str | None, str, dict[str, Any]]
     options: dict[str, dict[str, Any]] = {
         **{kind: {"ratios": True} for kind in ("forest", "posterior") if given.get("ratios")},
         "effect": {"x": given.get("plot_x") or given.get("contrasts"), "by": given.get("plot_by")},
+        **{kind: {"by": listed(given.get("check_by"))} for kind in ("ppc", "rootogram")},
     }
     plots = []
     for kind, path in _named(given.get("plot")):

@@ -99,9 +99,8 @@ def _summarised(draws: Floats, shares: Floats, ends: Floats, categories: list[st
     for end in ends:
         position = (below[..., :-1] < end).sum(axis=-1, keepdims=True)
         # A row that any model cannot estimate stays blank.
-        quantiles[f"{100 * end:.4g}%"] = (
-            np.take_along_axis(ordered, position, -1)[..., 0] + 0 * mean
-        )
+        found = np.take_along_axis(ordered, position, -1)[..., 0]
+        quantiles[f"{100 * end:.4g}%"] = np.where(np.isnan(mean), np.nan, found)
     if not categories:
         sd = np.sqrt((values - mean[:, None]) ** 2 @ shares)
         return pd.DataFrame({"mean": mean, "sd": sd, **quantiles})

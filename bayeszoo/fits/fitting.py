@@ -70,13 +70,14 @@ def fit(
     """
     settings = Settings(choose_seed(seed), chains, draws, method)
     asked = dict(priors=priors, trials=trials, weights=weights, engine=engine, **options)
+    found, data = loaded(model, data, formula)
+    return fit_problem(prepare(found, data, formula, **asked), settings, data)
+
+
+def loaded(model: str | os.PathLike[str], data: Any, formula: Any) -> tuple[Model, Any]:
+    """The model, and its data as a DataFrame if it takes one. `prepare` refuses a bad formula."""
     found = load_model(model)
-    if found.declaration and isinstance(formula, str | None):
-        data = load_data(data)
-    result = fit_problem(prepare(found, data, formula, **asked), settings)
-    if isinstance(data, pd.DataFrame):
-        result.given = data.copy(deep=False)
-    return result
+    return found, load_data(data) if found.declaration and isinstance(formula, str | None) else data
 
 
 def prepare(
@@ -121,8 +122,8 @@ def make_request(
     return Request(formula, dict(priors or {}), given, engine)
 
 
-def fit_problem(problem: Problem, settings: Settings) -> Fit:
-    """Sample a prepared problem, and warn of whatever needs attention."""
+def fit_problem(problem: Problem, settings: Settings, data: Any = None) -> Fit:
+    """Sample a problem prepared from `data`, and warn of whatever needs attention."""
     for caution in problem.cautions:
         warn(caution)
     with problem.model.locating():
@@ -132,6 +133,8 @@ def fit_problem(problem: Problem, settings: Settings) -> Fit:
 
         problem = replace(problem, outputs=outputs_of(problem.model.source, posterior.values))
     result = Fit(problem, settings, posterior)
+    if isinstance(data, pd.DataFrame):
+        result.given = data.copy(deep=False)
     if posterior.route != "exact":
         for trouble in result.diagnostics.problems:
             warn(trouble)

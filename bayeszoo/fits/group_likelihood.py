@@ -175,24 +175,32 @@ class GroupLikelihood:
         return fitted
 
 
+def _layout(problem: Problem) -> tuple[Array, Array]:
+    """For each effect: its row of L, and a number that the effects of one level share."""
+    sds, levels, rows, effects = [], [], 0, 0
+    for count, width in zip(problem.constants["levels"], problem.constants["width"], strict=True):
+        sds.append(rows + np.repeat(np.arange(width), count))
+        levels.append(effects + np.tile(np.arange(count), width))
+        rows, effects = rows + width, effects + count * width
+    return np.concatenate(sds), np.concatenate(levels)
+
+
 def _owners(problem: Problem, counts: sparse.csr_array) -> Array:
-    """For each effect, the one group whose rows it enters; or -1 if there are several."""
-    groups, rows = counts.nonzero()
-    members, count = problem.rows["member"][rows] - 1, problem.constants["U"]
-    first, last = np.full(count, counts.shape[0]), np.full(count, -1)
-    np.minimum.at(first, members, groups[:, None])
-    np.maximum.at(last, members, groups[:, None])
-    return np.where(first == last, first, -1)
+    """For each effect, the one group whose rows its level enters; or -1 if there are several."""
+    (groups, rows), levels = counts.nonzero(), _layout(problem)[1]
+    first, last = np.full(len(levels), counts.shape[0]), np.full(len(levels), -1)
+    # A matched set's row also holds the effects of its other members.
+    for name in (name for name in problem.rows if name.endswith("member")):
+        at, slot = np.nonzero(problem.rows[name.replace("member", "Z")][rows])
+        entered = levels[problem.rows[name][rows[at], slot] - 1]
+        np.minimum.at(first, entered, groups[at])
+        np.maximum.at(last, entered, groups[at])
+    return np.asarray(np.where(first == last, first, -1)[levels])
 
 
 def _blocks(problem: Problem, owner: Array) -> list[_Blocks]:
     """The groups that own effects, by how many they own, fewest first."""
-    sd, level, rows, effects = [], [], 0, 0
-    for count, width in zip(problem.constants["levels"], problem.constants["width"], strict=True):
-        sd.append(rows + np.repeat(np.arange(width), count))
-        level.append(effects + np.tile(np.arange(count), width))
-        rows, effects = rows + width, effects + count * width
-    sds, levels = np.concatenate(sd), np.concatenate(level)
+    sds, levels = _layout(problem)
     owned = np.flatnonzero(owner >= 0)
     owned = owned[np.argsort(owner[owned], kind="stable")]
     sizes, blocks = np.bincount(owner[owned])[owner[owned]], []

@@ -88,9 +88,8 @@ def _in_panels(fit: "Fit", found: Replicates, by: Any, draw: _Drawer, caption: s
     for at, (axes, title, part) in enumerate(zip(panels, titles, parts.values(), strict=True)):
         entries = draw(axes, part)
         axes.set_title(title)
-        axes.set_xlabel(
-            canvas.short(axes.get_xlabel(), 96 // columns) * (at + columns >= len(parts))
-        )
+        lowest = at + columns >= len(parts)
+        axes.set_xlabel(canvas.short(axes.get_xlabel(), 96 // columns) * lowest)
         axes.set_ylabel(axes.get_ylabel() * (at % columns == 0))
     canvas.legend(figure, entries)
     thinned = canvas.left_out(len(found.rows), found.total, "observations, chosen at random")
@@ -169,19 +168,19 @@ def _roots(axes: Axes, found: Replicates, starts: Array) -> _Legend:
     counts = np.array([np.histogram(y, np.append(starts, np.inf))[0] for y in found.outcomes])
     observed, expected = np.sqrt(counts[0]), np.sqrt(counts[1:].mean(axis=0))
     low, high = expected - np.sqrt(np.quantile(counts[1:], [0.95, 0.05], axis=0))
-    places = np.arange(len(starts))
+    places, axes.use_sticky_edges = np.arange(len(starts)), False
     bars = axes.bar(places, observed, 0.75, expected - observed, color=canvas.GREY, alpha=0.55)
     band = axes.bar(places, high - low, 1, low, color=canvas.BLUE, alpha=0.2, linewidth=0)
     (curve,) = axes.plot(places, expected, "o-", color=canvas.BLUE, markersize=3, linewidth=1.2)
     axes.axhline(0, color=canvas.INK, linewidth=0.7)
     names = [*map(str, starts[:-1]), f"{starts[-1]}+"]
     step = math.ceil(len(names) * (len(names[-1]) + 1) / _room(axes))
-    axes.set_xticks(places[::step], names[::step])
+    ticks = [*places[:-step:step], places[-1]]
+    axes.set_xticks(ticks, [names[at] for at in ticks])
     width = np.diff(starts).max()
     axes.set_xlabel(_outcome(found) + f", in ranges of {width}" * bool(width > 1))
     axes.set_ylabel("Square root of frequency")
-    axes.use_sticky_edges = False
-    return [("Observed", bars), ("Expected", curve), ("Where 90% of bars should end", band)]
+    return [("Observed", bars), ("Expected", curve), ("90% band for the ends", band)]
 
 
 def _calibration(axes: Axes, found: Replicates) -> _Legend:

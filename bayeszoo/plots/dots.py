@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 from bayeszoo.fits.effects.asking import is_probability
 from bayeszoo.fits.group_choices import GroupChoice
 from bayeszoo.fits.prediction import predict_draws
+from bayeszoo.numerics.weights import some_observations
 from bayeszoo.plots import marks
 from bayeszoo.plots.grids import MOST_LEVELS, Grid
 from bayeszoo.problems.problem import Problem
@@ -90,7 +91,7 @@ def for_series(
         columns = np.array([np.bincount(bins, column * people) for column in columns]) / sizes
         areas = 10 + 35 * sizes / sizes.max()
     else:
-        columns = columns[:, marks.some_observations(people, _MOST_DOTS)]
+        columns = columns[:, some_observations(people, _MOST_DOTS)]
         areas = np.full(columns.shape[1], 28.0 if len(drawn) < 50 else 12.0)
         if not along.continuous:
             columns[0] += np.random.default_rng(0).uniform(-0.03, 0.03, len(areas))

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bayeszoo.numerics.weights import some_observations as some_observations
 from bayeszoo.plots.canvas import BLUE, GREY, distinct, panels
 from bayeszoo.support.arrays import Array, Floats
 

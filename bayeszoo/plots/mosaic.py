@@ -135,15 +135,17 @@ def _label_side(
 ) -> None:
     """Name a factor's levels beside the tiles that touch its side, where there is room."""
     along = depth % 2
-    # The left touches the first column; the bottom, the last row; the right, the last columns.
-    edge = {at: (max if depth > 1 else min)(cell[at] for cell, _ in tiles) for at in range(depth)}
-    across = [at for at in edge if at % 2 != along]
+    # In each column or row of tiles, the first touches the top or left, and the last the others.
+    edge: dict[tuple[int, ...], tuple[int, ...]] = {}
+    tiles = [(cell, box) for cell, box in tiles if box[3 - along] > 0]
+    for cell, _ in tiles if depth > 1 else reversed(tiles):
+        edge[cell[along:depth:2]] = cell[:depth]
     names, end = canvas.distinct(levels, 20), -np.inf
     ticks = {}
     for cell, box in tiles:
         middle, text = box[along] + box[along + 2] / 2, names[cell[-1]]
         reach = (1 / _LINES if along else (len(text) + 1) / _CHARACTERS) / 2
-        if all(cell[at] == edge[at] for at in across) and middle - reach >= end:
+        if cell[:depth] in edge.values() and middle - reach >= end:
             ticks[middle], end = text, middle + reach
     side = (axes.secondary_yaxis if along else axes.secondary_xaxis)(_SIDES[depth])  # type: ignore[arg-type]
     side.set_ticks(list(ticks), list(ticks.values()))

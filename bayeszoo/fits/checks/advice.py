@@ -11,6 +11,7 @@ from bayeszoo.problems.problem import Problem
 from bayeszoo.stan.declarations import declared
 
 _MOST_NAMED = 4
+_FEWEST_GROUPS = 8  # for a group term to be advised in place of a factor
 _OF_TERMS = {"theta", "group_sd", "partial_cor", "z"}  # the parameters of every regression
 # Misfit of these kinds makes every interval too narrow.
 _WIDENING = ("dispersion", "between")
@@ -30,6 +31,7 @@ class _Case:
     kind: str
     flags: list[Flag]
     topics: set[str]
+    by: str
 
     @property
     def high(self) -> bool:
@@ -44,7 +46,11 @@ class _Case:
     def where(self) -> str:
         """The groups that were flagged, unless the whole of the data was."""
         groups = dict.fromkeys(flag.statistic.group for flag in self.flags)
-        return "" if () in groups else f" in {listing(map(':'.join, groups), _MOST_NAMED)}"
+        return (
+            ""
+            if () in groups
+            else f" where {self.by} is {listing(map(':'.join, groups), _MOST_NAMED)}"
+        )
 
     @property
     def of_cells(self) -> bool:
@@ -72,13 +78,13 @@ class _Case:
         return " + ".join(pattern.format(*map(quoted, columns)) for columns in self.subjects)
 
 
-def advise(problem: Problem, kind: str, flags: Sequence[Flag]) -> list[str]:
+def advise(problem: Problem, kind: str, flags: Sequence[Flag], by: Sequence[str]) -> list[str]:
     """A finding and its remedy for each topic, the most basic first. `flags` come worst first."""
     topics = {flag.statistic.topic for flag in flags}
     advice = {}
     for topic, write in _WRITERS.items():
         own = [flag for flag in flags if flag.statistic.topic == topic]
-        if own and (text := write(_Case(problem, kind, own, topics))):
+        if own and (text := write(_Case(problem, kind, own, topics, ":".join(by)))):
             advice[topic] = text
     lines = list(advice.values())
     first = next((flag for flag in flags if flag.statistic.topic == next(iter(advice))), None)
@@ -127,9 +133,10 @@ def _between(case: _Case) -> str:
     names = case.subjects[0]
     group = ":".join(map(quoted, names))
     finding = f"The outcome differs by {' and '.join(names)} more than the model explains."
-    if case.of_cells:
-        return f"{finding} Add {group}."
-    return f"{finding} Add {group} to the formula{f', or (1 | {group})' * case.regression}."
+    if not case.regression:
+        return f"{finding} Try a regression with {group} in its formula."
+    many = case.flags[0].statistic.cells >= _FEWEST_GROUPS and not case.of_cells
+    return f"{finding} Add {f'(1 | {group})' if many else group} to the formula."
 
 
 def _cutpoints(case: _Case) -> str:

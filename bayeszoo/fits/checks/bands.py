@@ -22,7 +22,8 @@ class Statistic:
     step: float = 0.0  # the least change, where it counts something
     limits: tuple[float, float] = (-math.inf, math.inf)
     one_sided: bool = False  # only a high value is misfit
-    group: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()  # the levels of the observations that it is about, if not all
+    cells: int = 1  # how many groups it compares
 
 
 def simultaneous_bands(statistics: Sequence[Statistic]) -> tuple[Floats, Floats, Floats, Floats]:

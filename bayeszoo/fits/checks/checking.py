@@ -94,7 +94,7 @@ def check(fit: "Fit", by: Any) -> Checks:
     checks = Checks(columns | {"flagged": flagged}, _index(statistics, list(groups)))
     order = np.argsort(-distance, kind="stable")
     flags = [Flag(statistics[at], bool(observed[at] > expected[at])) for at in order if flagged[at]]
-    checks.advice = advise(fit.problem, kind_of(found), flags)
+    checks.advice = advise(fit.problem, kind_of(found), flags, list(map(str, groups)))
     checks.notes = _notes(fit, found)
     checks._worst_first = list(checks.index[order])
     return checks

@@ -81,10 +81,8 @@ def replicate(
     declared = seen is not None and bool(problem.rows)
     frequency = seen.frequency if seen and declared else np.ones(fitted_row_count(fit))
     width = max(1, len(problem.categories))
-    most = np.clip(
-        _MOST_VALUES // LEAST_REPLICATES // width, _LEAST_OBSERVATIONS, most_observations
-    )
-    kept = some_observations(frequency, int(most))
+    room = max(_MOST_VALUES // LEAST_REPLICATES // width, _LEAST_OBSERVATIONS)
+    kept = some_observations(frequency, min(room, most_observations))
     if not len(kept):
         raise BayesZooError("This fit has no observations to check.")
     count = int(np.clip(_CHEAP_VALUES // len(kept) // width, LEAST_REPLICATES, most_replicates))

@@ -136,7 +136,7 @@ def between(
         for one in residuals
     ]
     values = np.mean(squares, axis=(0, 1))
-    return Statistic(topic, name, values, columns, limits=(0, math.inf), one_sided=True)
+    return Statistic(topic, name, values, columns, 0, (0, math.inf), True, cells=totals.shape[0])
 
 
 def _totals(cells: Array, x: Floats | None = None) -> sparse.csr_array:
