@@ -15,6 +15,7 @@ from bayeszoo.display import Result, Section
 from bayeszoo.engines.protocol import Variables
 from bayeszoo.fits import prediction, summaries
 from bayeszoo.fits.fit import Fit
+from bayeszoo.fits.hypotheses import statements
 from bayeszoo.inference.draws import outputs_at
 from bayeszoo.searching import wording
 from bayeszoo.searching.model_prior import ModelPrior
@@ -139,6 +140,22 @@ class Search(Result):
         inclusion = np.array((draws != 0).mean())
         inclusion[: len(owners)] = np.where(owners < 0, 1, self.inclusion.to_numpy()[owners])
         return table.assign(inclusion=inclusion)
+
+    summary = coefficients
+
+    def probability(self, hypothesis: str) -> float:
+        """The posterior probability of a statement, averaged over the models.
+
+        Parameters
+        ----------
+        hypothesis
+            Inequalities in the names of `coefficients`, such as "smoke > 0".
+
+        Returns
+        -------
+        float
+        """
+        return statements.probability(self.draws, hypothesis)
 
     def predict(self, new: Any = None, *, kind: str = "mean", level: float = 0.95) -> pd.DataFrame:
         """Predict, averaging over the models.

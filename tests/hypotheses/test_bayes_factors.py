@@ -199,6 +199,8 @@ def test_several_hypotheses_share_the_probability(weights):
     assert "under smoke > 0 as under smoke = 0" in found.paragraph()
     assert found.priors["smoke = 0"] == "the fitted prior given smoke = 0"
     assert pickle.loads(pickle.dumps(found)).priors == found.priors
+    (dots, *_) = found.plot().axes[0].lines
+    assert list(dots.get_xdata()) == list(found["log_bf"])
     record = json.loads(json.dumps(jsonable(found), allow_nan=False))
     assert record["tests"][0]["hypothesis"] == "smoke = 0"
     alone = weights.test("smoke = 0").iloc[0]

@@ -62,6 +62,7 @@ def test_evidence_and_averages_are_those_of_the_separate_fits(data, case):
 def test_an_absent_group_term_has_no_spread(data):
     found = bz.search("linear", data, "w ~ x + (1 | g)", free="(1 | g)", force="x", seed=1)
     present = (found.draws["sd(Intercept | g)"] > 0).mean()
+    assert found.probability("sd(Intercept | g) > 0") == present
     assert 0.01 < present == pytest.approx(found.inclusion["(1 | g)"], abs=0.001)
 
 

@@ -104,5 +104,5 @@ def require_estimable(statement: Statement, posterior: Side, ignored: Floats) ->
             raise FormulaError(
                 f"{one} is not estimable: the parameters can move so that it changes and the "
                 "likelihood does not, so only the prior would decide it. Test a combination that "
-                "the data determine, or remove the aliased term."
+                "the data determine, such as a difference, or remove an aliased term."
             )

@@ -31,6 +31,8 @@ Row = tuple[str, Factor, str]  # the term, its factor, and the prior without it
 class Terms(Factors):
     """A row for each term. `log_bf` is for keeping it against dropping it."""
 
+    meaning = "for keeping the term"
+
     def again(self, vary: Vary) -> "Terms":
         return _table(self.fit, vary)
 

@@ -47,6 +47,7 @@ class Factors(Result, pd.DataFrame):  # type: ignore[misc]
     """
 
     _metadata: ClassVar[list[str]] = ["fit", "priors", "notes"]
+    meaning: ClassVar[str]  # what a factor is for, and against
     fit: "Fit"
     priors: dict[str, str]
     notes: list[str]
@@ -97,6 +98,9 @@ class Factors(Result, pd.DataFrame):  # type: ignore[misc]
 
         return of_tests(self, scales, priors, workers=workers, executor=executor)
 
+    def plots(self) -> dict[str, str]:
+        return {"factors": "factors.factors"}
+
     def record(self) -> dict[str, Any]:
         return {
             "tests": pd.DataFrame(self).assign(prior=list(self.priors.values())),
@@ -131,6 +135,8 @@ class Hypotheses(Factors):
     `log_bf` is for the hypothesis against the fitted model. `probability` shares one among the
     hypotheses, or between a lone one and the fitted model.
     """
+
+    meaning = f"against {_FITTED}"
 
     def verdict(self) -> str:
         """What the Bayes factors say of the best hypothesis and its nearest rival."""
