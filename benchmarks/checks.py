@@ -18,13 +18,15 @@ from scipy import special, stats
 import bayeszoo as bz
 
 FORMULA = "y ~ x + w + f"
+IDLE = [f"idle{at}" for at in range(40)]
 
 
 def predictors(rng: np.random.Generator, rows: int) -> pd.DataFrame:
     frame = pd.DataFrame({"x": rng.normal(size=rows), "w": rng.exponential(size=rows)})
     frame = frame.assign(f=rng.choice(list("abc"), rows), g=np.arange(rows) // 5, n=12)
     eta = 0.5 * frame["x"] - 0.3 * frame["w"] + 0.4 * (frame["f"] == "b")
-    return frame.assign(eta=eta, u=0.8 * rng.normal(size=rows)[frame["g"]])
+    frame = frame.assign(eta=eta, u=0.8 * rng.normal(size=rows)[frame["g"]])
+    return frame.join(pd.DataFrame(rng.normal(size=(rows, len(IDLE))), columns=IDLE))
 
 
 def ordinal(rng: np.random.Generator, data: pd.DataFrame, spread: pd.Series | float) -> pd.Series:
@@ -50,6 +52,7 @@ def successes(rng: np.random.Generator, eta: pd.Series, trials: int = 1) -> np.n
 
 # Each case's model, its options, and how its outcome is drawn.
 MIXED, TRIALS = {"formula": f"{FORMULA} + (1 | g)"}, {"trials": "n"}
+WIDE = {"formula": " + ".join([FORMULA, *IDLE])}
 RIGHT = {
     "poisson": ("poisson", {}, lambda r, d: counts(r, d, 1)),
     "poisson, rare events": ("poisson", {}, lambda r, d: counts(r, d, -2)),
@@ -57,6 +60,8 @@ RIGHT = {
     "poisson, mixed": ("poisson", MIXED, lambda r, d: counts(r, d, 1 + d["u"])),
     "negative binomial": ("negative_binomial", {}, lambda r, d: overdispersed(r, d, 1)),
     "logistic": ("logistic", {}, lambda r, d: successes(r, d["eta"])),
+    "logistic, 40 more predictors": ("logistic", WIDE, lambda r, d: successes(r, d["eta"])),
+    "poisson, 40 more predictors": ("poisson", WIDE, lambda r, d: counts(r, d, 0)),
     "binomial": ("logistic", TRIALS, lambda r, d: successes(r, d["eta"], 12)),
     "ordinal": ("ordinal", {}, lambda r, d: ordinal(r, d, 1)),
     "multinomial": ("multinomial", {}, nominal),

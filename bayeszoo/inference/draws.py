@@ -70,7 +70,8 @@ class ExactPosterior(Posterior):
 
     @cached_property
     def chains(self) -> Chains:
-        points = self._prior.unconstrain(self._drawn) if self.values else self._drawn["theta"]
+        has_outputs = bool(self._problem.outputs)
+        points = self._prior.unconstrain(self._drawn) if has_outputs else self._drawn["theta"]
         return Chains(np.stack(np.split(points, self._chain_count)), route=self.route)
 
 

@@ -82,6 +82,19 @@ def test_a_right_model_passes(model, formula):
     assert "No misfit" in str(checks)
 
 
+def test_many_idle_predictors_do_not_look_like_miscalibration():
+    idle = pd.DataFrame(np.random.default_rng(1).normal(size=(N, 50))).add_prefix("z")
+    formula = " + ".join(["count ~ x", *idle])
+    checks = bz.fit("poisson", DATA.join(idle), formula, seed=1, draws=250).check()
+    assert not checks["flagged"].any()
+
+
+def test_the_plot_puts_the_worst_statistic_first():
+    checks = fitted("poisson", "spread ~ x").check()
+    assert checks.plot().axes[0].get_yticklabels()[0].get_text() == "dispersion"
+    assert checks.least_typical(1)["distance"].item() > 1
+
+
 def test_observed_values_are_those_of_the_data():
     fit = fitted("poisson", "spread ~ x")
     observed, mean = fit.check(by="f")["observed"], fit.predict()["mean"]

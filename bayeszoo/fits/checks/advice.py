@@ -46,11 +46,8 @@ class _Case:
     def where(self) -> str:
         """The groups that were flagged, unless the whole of the data was."""
         groups = dict.fromkeys(flag.statistic.group for flag in self.flags)
-        return (
-            ""
-            if () in groups
-            else f" where {self.by} is {listing(map(':'.join, groups), _MOST_NAMED)}"
-        )
+        levels = listing(map(":".join, groups), _MOST_NAMED)
+        return "" if () in groups else f" where {self.by} is {levels}"
 
     @property
     def of_cells(self) -> bool:
@@ -171,10 +168,11 @@ def _interaction(case: _Case) -> str:
 
 
 def _slopes(case: _Case) -> str:
-    name, group = case.subjects[0]
+    group = case.subjects[0][1]
+    names = [name for name, other in case.subjects if other == group]
     return (
-        f"The effect of {name} differs by {group}. Let it vary, with "
-        f"(1 + {quoted(name)} | {quoted(group)})."
+        f"The effect of {listing(names)} differs by {group}. Let it vary, with "
+        f"(1 + {' + '.join(map(quoted, names))} | {quoted(group)})."
     )
 
 

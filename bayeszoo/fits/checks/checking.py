@@ -15,13 +15,14 @@ from bayeszoo.fits.checks.replicates import Replicates, fitted_row_count, replic
 from bayeszoo.fits.checks.structure import Residuals, between, residuals_of, structure_statistics
 from bayeszoo.fits.grouping import groups_of, numbered
 from bayeszoo.fits.scoring import require_data
+from bayeszoo.support.arrays import Floats
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
 
 MOST_GROUPS = 2000
 _MOST_PRINTED = 16
-_EVERYONE = "(all)"
+EVERYONE = "(all)"
 
 
 class Checks(Result, pd.DataFrame):  # type: ignore[misc]
@@ -38,10 +39,10 @@ class Checks(Result, pd.DataFrame):  # type: ignore[misc]
         How the intervals were made.
     """
 
-    _metadata: ClassVar[list[str]] = ["advice", "notes", "_worst_first"]
+    _metadata: ClassVar[list[str]] = ["advice", "notes", "_distances"]
     advice: list[str]
     notes: list[str]
-    _worst_first: list[Any]
+    _distances: Floats  # from `expected`, where the interval's ends are at -1 and 1
     to_dict = pd.DataFrame.to_dict  # type: ignore[assignment]
 
     def verdict(self) -> str:
@@ -51,10 +52,29 @@ class Checks(Result, pd.DataFrame):  # type: ignore[misc]
             return f"No misfit was found in {count:,} statistic{'s' * (count > 1)}."
         return f"{flagged:,} of {count:,} statistics {'are' if flagged > 1 else 'is'} flagged."
 
+    def least_typical(self, count: int = 10) -> pd.DataFrame:
+        """The statistics that are farthest from what the model expects.
+
+        Parameters
+        ----------
+        count
+            How many to give.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Their rows, worst first, with a `distance` that is -1 at `low` and 1 at `high`.
+        """
+        table = pd.DataFrame(self).assign(distance=self._distances)
+        return table.iloc[np.argsort(-np.abs(self._distances), kind="stable")[:count]]
+
+    def plots(self) -> dict[str, str]:
+        return {"checks": "check_statistics.distances"}
+
     def sections(self) -> list[Section]:
         table, hidden = pd.DataFrame(self), []
         if len(table) > _MOST_PRINTED:
-            table = table[table.index.isin(self._worst_first[:_MOST_PRINTED])]
+            table = table.loc[table.index.isin(self.least_typical(_MOST_PRINTED).index)]
             hidden = [f"The {len(table)} least typical are shown."]
         table = table.assign(flagged=np.where(table["flagged"], "yes", ""))
         summary = " ".join([self.verdict(), *hidden, *self.notes])
@@ -96,7 +116,7 @@ def check(fit: "Fit", by: Any) -> Checks:
     flags = [Flag(statistics[at], bool(observed[at] > expected[at])) for at in order if flagged[at]]
     checks.advice = advise(fit.problem, kind_of(found), flags, list(map(str, groups)))
     checks.notes = _notes(fit, found)
-    checks._worst_first = list(checks.index[order])
+    checks._distances = distance * np.sign(observed - expected)
     return checks
 
 
@@ -120,7 +140,7 @@ def _by_group(
 def _index(statistics: list[Statistic], by: list[Any]) -> pd.Index:
     if not by:
         return pd.Index([one.name for one in statistics], name="statistic")
-    labels = [(one.name, *(one.group or [_EVERYONE] * len(by))) for one in statistics]
+    labels = [(one.name, *(one.group or [EVERYONE] * len(by))) for one in statistics]
     return pd.MultiIndex.from_tuples(labels, names=["statistic", *by])
 
 

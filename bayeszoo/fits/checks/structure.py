@@ -164,28 +164,36 @@ def _shares_by_level(found: Replicates, factors: pd.DataFrame) -> Iterator[Stati
 def _calibration(found: Replicates, one: Residuals) -> Iterator[Statistic]:
     """The mean outcome in each fifth of the predictions.
 
-    Each draw sorts the observations afresh: sorted by the posterior mean, which has seen the
-    outcomes, the top fifth of a mixed model would always look too high.
+    The predictions have seen the outcomes. Sorted by the posterior mean, a mixed model's look too
+    timid; sorted afresh by each draw, those of many coefficients with wide priors look too bold.
+    So only the gap that both sortings show counts as misfit.
     """
     trials = np.ones(len(one.observed)) if found.trials is None else found.trials
-    predicted = one.mean / np.maximum(trials, 1)
-    if len(np.unique(predicted[0])) < 2 * _BINS:
+    mean = np.vstack([one.mean.mean(axis=0), one.mean])
+    predicted = mean / np.maximum(trials, 1)
+    if len(distinct := np.unique(predicted[0])) < 2 * _BINS:
         return
-    edges = np.quantile(predicted[::20], np.arange(1, _BINS) / _BINS)
+    # Each edge lies between two predictions, so that tied ones stay on one side of it.
+    above = np.searchsorted(distinct, np.quantile(predicted[0], np.arange(1, _BINS) / _BINS))
+    above = above.clip(1, len(distinct) - 1)
+    edges = (distinct[above - 1] + distinct[above]) / 2
     bins = np.sum([predicted > edge for edge in edges], axis=0, dtype=np.int64)
     bins += _BINS * np.arange(len(bins))[:, None]
     sizes, observed, expected, noise = (
-        np.bincount(
-            bins.ravel(), np.broadcast_to(x, bins.shape).ravel(), _BINS * len(bins)
-        ).reshape(-1, _BINS)
-        for x in (trials, one.observed, one.mean, one.values[1:])
+        np.bincount(bins.ravel(), np.broadcast_to(x, bins.shape).ravel(), _BINS * len(bins))
+        .reshape(-1, _BINS)
+        .T
+        for x in (trials, one.observed, mean, one.values)
     )
     shown, kind = [number(edge) for edge in edges], kind_of(found)
     spans = [f"{low} to {high}" for low, high in pairwise(shown)]
     limits = {"real": (-math.inf, math.inf), "binary": (0, 1)}.get(kind, (0, math.inf))
     for at, span in enumerate([f"below {shown[0]}", *spans, f"above {shown[-1]}"]):
-        if (size := sizes[:, at].mean()) > 0:
-            values = np.append(observed[:, at].mean(), expected[:, at].mean() + noise[:, at]) / size
+        size, usual, gaps = sizes[at, 0], sizes[at, 1:].mean(), observed[at] - expected[at]
+        if size and usual:
+            level = observed[at, 0] / size
+            gap = np.median([0, gaps[0] / size, gaps[1:].mean() / usual])
+            values = np.append(level, level - gap + noise[at, 1:] / math.sqrt(size * usual))
             name = f"calibration {at + 1}: predicted {span}{one.suffix}"
             yield Statistic("calibration", name, values, (), (kind != "real") / size, limits)
 
