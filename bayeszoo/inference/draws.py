@@ -20,6 +20,8 @@ from bayeszoo.priors.distributions import FAMILIES
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Floats
 
+_PIECE_VALUES = 1_000_000
+
 
 @dataclass(frozen=True)
 class Posterior:
@@ -137,8 +139,15 @@ def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
     names = [output.variable for output in problem.outputs]
 
     def generate(at: Floats) -> Variables:
-        found = engine.generate(at, wanted=names)
-        return {name: found[name] for name in names}
+        # In pieces, since the engine writes every parameter beside the variables that are wanted.
+        step, kept = max(1, _PIECE_VALUES // engine.dim), {}
+        for first in range(0, len(at), step):
+            found = engine.generate(at[first : first + step], wanted=names)
+            for name in names:
+                if not first:
+                    kept[name] = np.empty((len(at), *found[name].shape[1:]))
+                kept[name][first : first + step] = found[name]
+        return kept
 
     # Group effects are never additive, and a user's program could curve anywhere.
     worth_trying = problem.model.bundled and not problem.constants.get("G")

@@ -15,6 +15,7 @@ from bayeszoo.inference.mixed.admission import reproduces_density
 from bayeszoo.inference.mixed.elimination import Conditional, System
 from bayeszoo.inference.mixed.quadratic import expand
 from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
+from bayeszoo.inference.sampling import Settings
 from bayeszoo.support.resources import MODELS
 
 SHARES = np.array([0.025, 0.25, 0.75, 0.975])
@@ -204,6 +205,20 @@ def test_a_flat_prior_on_an_sd_needs_enough_groups():
     assert not bz.fit("linear", many, "y ~ (1 | g0)", priors=priors, seed=1).diagnostics.problems
     with pytest.raises(bz.BayesZooError, match="do not pin down"):
         bz.fit("linear", few, "y ~ (1 | g0)", priors=priors, seed=1)
+
+
+@pytest.mark.parametrize("size", [1e-4, 1e-8])
+def test_a_tiny_sigma_is_found_or_left_to_nuts(size):
+    frame = grouped("linear", (60, 6), (1.0,))
+    noise = frame.y - frame.groupby("g0").y.transform("mean")
+    model = hierarchy_of(
+        prepare("linear", frame.assign(y=frame.y - noise * (1 - size)), "y ~ (1 | g0)")
+    )
+    found = drawing.sample_mixed(model, Settings(1))
+    assert (found is None) == (size < 1e-6)
+    if found:
+        sigma = np.exp(np.median(model.scales_at(found[0].points)[..., -1]))
+        assert sigma == pytest.approx(size * np.sqrt(noise @ noise / 53), rel=0.02)
 
 
 def test_total_effects_are_the_predictions_for_each_group(survey):

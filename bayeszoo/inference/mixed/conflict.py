@@ -33,7 +33,7 @@ def only_mode(model: Hierarchy, blocks: list[Block], rng: np.random.Generator) -
     )
     latent = np.concatenate([np.zeros(model.effects), believed[1] - model.origin])[None]
     usable = np.isfinite(peak.log_density) and np.abs(believed[0] - scales[0]).max() < 30
-    found = [first]
+    found: list[Laplace | None] = [first]
     if usable:
         found.append(fit_laplace(model, blocks, believed[0][None], latent, rng, spreads.clip(0, 1)))
     else:

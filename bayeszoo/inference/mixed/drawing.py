@@ -21,7 +21,7 @@ def sample_mixed(model: Hierarchy, settings: Settings) -> tuple[Chains, Diagnost
     rng = np.random.default_rng(settings.seed)
     settings.require_room(model.dim)
     laplace = only_mode(model, blocks_of(model.terms), rng)
-    if laplace is None:
+    if laplace is None or not model.is_precise(laplace.scales):
         return None
     chains = sample_at_once(laplace, settings, rng)
     if chains is not None and (diagnostics := Diagnostics.of(chains)).mixed:

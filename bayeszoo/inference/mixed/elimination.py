@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayeszoo.inference.mixed.hierarchy import LOG_TWO_PI, Covariances, Hierarchy
+from bayeszoo.inference.mixed.hierarchy import LOG_TWO_PI, MOST_CANCELLED, Covariances, Hierarchy
 from bayeszoo.inference.mixed.quadratic import Quadratic
 from bayeszoo.inference.mixed.student import student_log_density
 from bayeszoo.inference.mixed.terms import Block, times
 from bayeszoo.support.arrays import Floats
 
-_MOST_CANCELLED = 1e14
 _MOST_DENSE_PRODUCTS, _MOST_PRODUCTS = 500_000, 20_000_000
 
 
@@ -44,8 +43,9 @@ class System:
         # The first stage is the largest, and its links to the core are the same for every state.
         self.products = _products(columns[:, block.stages[0][1]]) if block.stages else None
         self.outside = np.ones(model.size, dtype=bool)
-        for part in (self.core, *(own for _, own in block.stages)):
-            self.outside[part] = False
+        self.outside[self.core] = False
+        for _, own in block.stages:
+            self.outside[own] = False
 
     def given(self, latent: Floats) -> tuple[Floats, Floats]:
         """The quadratic's linear and constant terms once the effects outside the block are set."""
@@ -109,7 +109,7 @@ class Conditional:
         self.log_integral -= system.quadratic.count * (LOG_TWO_PI / 2 + log_unit)
         # At absurd scales, rounding could pass for a high density.
         sound = np.isfinite(self.log_integral) & (
-            -constant * covariances.precision < _MOST_CANCELLED
+            -constant * covariances.precision < MOST_CANCELLED
         )
         self.log_integral[~sound] = -np.inf
 
@@ -117,10 +117,10 @@ class Conditional:
         """The log posterior of standard values. A normal outcome's tree is integrated out."""
         model, core = self.system.model, self.system.core
         if not model.normal:
-            return model.log_joint(self.covariances, latent, log_lik) + self.log_volume
+            return np.asarray(model.log_joint(self.covariances, latent, log_lik) + self.log_volume)
         found = self.log_integral + student_log_density(standard[:, core], math.inf)
         found += model.log_prior(self.covariances.scales, latent)
-        return found - self.system.quadratic.rest_at(latent[:, model.effects :])
+        return np.asarray(found - self.system.quadratic.rest_at(latent[:, model.effects :]))
 
     def core_at(self, standard: Floats) -> Floats:
         """The core's values, from its own standard values (n, core)."""
@@ -181,13 +181,13 @@ class Conditional:
 
 
 def _dense(matrix: Any) -> Floats:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
 
 
 def _apply(matrices: Floats, vectors: Floats) -> Floats:
     """Each matrix times its vector. A lone matrix serves them all, and is much quicker."""
     if len(matrices) == 1:
-        return vectors @ matrices[0].T
+        return np.asarray(vectors @ matrices[0].T)
     return np.asarray((matrices @ vectors[:, :, None])[:, :, 0])
 
 
@@ -224,7 +224,7 @@ def _cholesky(matrices: Floats) -> Floats:
 
 def _solve_lower(lower: Floats, right: Floats) -> Floats:
     solved = np.empty(lower.shape[:2])
-    for k in range(solved.shape[1]):
+    for k in range(lower.shape[1]):
         solved[:, k] = (right[:, k] - np.vecdot(lower[:, k, :k], solved[:, :k])) / lower[:, k, k]
     return solved
 

@@ -24,6 +24,8 @@ from bayeszoo.support.arrays import Array, Floats
 LOG_TWO_PI = math.log(2 * math.pi)
 # Arrays of about this many numbers stay in the processor's cache.
 _BATCH_VALUES = 100_000
+# The largest sum of squares, in units of sigma squared, that leaves a few digits after cancelling.
+MOST_CANCELLED = 1e14
 _IMPOSSIBLE = -1e200
 _GROUP_SIZES = ("G", "Q", "R", "U", "S")
 _GROUP_TABLES = (
@@ -99,6 +101,17 @@ class Hierarchy:
         )
         self.is_sd = ~np.isin(self._scales, at[layout.get("partial_cor", slice(0))])
 
+    def is_precise(self, scales: Floats) -> bool:
+        """False if a normal outcome's sigma is so small that sums of squares lose it in rounding."""
+        total = self.problem.rows["weight"] @ np.square(self.residuals) if self.normal else 0
+        return bool(total * self.covariances(scales).precision.max() < MOST_CANCELLED / 100)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """A normal outcome less its predictor at the origin."""
+        rows, beta = self.problem.rows, self.problem.constants["basis"] @ self.origin
+        return np.asarray(rows["y"] - rows["offsets"] - rows["X"] @ beta)
+
     def batch(self, block: Block) -> int:
         """How many states to work on at once."""
         core = block.core_size + len(self._fixed)
@@ -134,7 +147,9 @@ class Hierarchy:
     def log_prior(self, scales: Floats, latent: Floats) -> Floats:
         """The log prior of everything but the effects."""
         points = self.prior_points(scales, latent[:, self.effects :])
-        return self.prior.log_density(points) + (self._z.sum() + len(self._z) * LOG_TWO_PI) / 2
+        return np.asarray(
+            self.prior.log_density(points) + (self._z.sum() + len(self._z) * LOG_TWO_PI) / 2
+        )
 
     def prior_slopes(self, scales: Floats, fixed: Floats) -> Floats:
         """The gradient of the log prior in the fixed parameters."""
@@ -213,7 +228,7 @@ class Hierarchy:
 
 def without_groups(problem: Problem) -> Problem:
     """The same program and rows, with every group term and spline left out."""
-    constants = dict.fromkeys(_GROUP_SIZES, 0) | {name: [] for name in _GROUP_TABLES}
+    constants = {**dict.fromkeys(_GROUP_SIZES, 0), **dict.fromkeys(_GROUP_TABLES, ())}
     rows = {"Z": np.empty((problem.size, 0)), "member": np.empty((problem.size, 0), dtype=int)}
     return replace(problem, constants=problem.constants | constants, rows=problem.rows | rows)
 

@@ -133,6 +133,10 @@ def mixed_evidence(
 ) -> Evidence:
     """The log marginal likelihood, from unconstrained draws shaped (chains, draws, dim)."""
     goal, rng = min(error_goal(target_error), _USUAL_ERROR), np.random.default_rng(seed)
+    if not model.is_precise(model.scales_at(draws[:, -1])):
+        return Evidence(math.nan, math.inf, "bridge").doubting(
+            "The model fits the outcome almost exactly, so the estimate is lost in rounding."
+        )
     block = whole_block(model.terms)
     if block.core_size > MOST_CORE or block.core_size * model.effects > _MOST_LINKS:
         return Evidence(math.nan, math.inf, "bridge").doubting(
@@ -212,7 +216,7 @@ def _lattice(levels: int, width: int) -> Floats:
     """Korobov's points (count, width) in the unit cube. More groups call for more points."""
     count = min(round((2 + math.log2(levels + 4) / 2) ** (0.4 + 0.6 * width)), 251)
     steps = np.arange(count)[:, None]
-    choices = [
+    choices: list[Floats] = [
         steps * [pow(base, k, count) for k in range(width)] % count / count
         for base in range(1, count)
     ]

@@ -125,7 +125,7 @@ def _search_scales(
     return replace(guide, proposal=ScaleProposal.around(centre, wider)), np.inf, worths[0] / trials
 
 
-def in_batches(values: Floats, most: int) -> list[Floats]:
+def in_batches(values: Array, most: int) -> list[Array]:
     return np.array_split(values, -(-len(values) // most))
 
 

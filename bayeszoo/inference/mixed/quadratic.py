@@ -16,7 +16,7 @@ from bayeszoo.numerics.curvature import axis_scales
 from bayeszoo.support.arrays import Floats
 
 _PREDICTOR_STEP = 1e-6
-_FIXED_STEP = 1e-4  # in standard deviations
+_FIXED_STEP, _LONGER = 1e-4, 100  # in standard deviations; and a multiple of that
 _LEAST_CURVATURE = 1e-7
 _BATCH_VALUES = 500_000
 
@@ -60,7 +60,7 @@ def expand(model: Hierarchy, scales: Floats, latent: Floats) -> Quadratic:
 def _sufficient_statistics(model: Hierarchy) -> tuple[Any, Floats, Floats, float, float]:
     rows = model.problem.rows
     columns = rows["X"] @ model.problem.constants["basis"]
-    residuals = rows["y"] - rows["offsets"] - columns @ model.origin
+    residuals = model.residuals
     weighted = rows["weight"] * residuals
     linear = np.concatenate([weighted @ model.design, weighted @ columns])
     within, across = _cross_products(model, rows["weight"][:, None, None] * 1.0, columns.T)
@@ -124,17 +124,17 @@ def _fixed_columns(model: Hierarchy, centre: Floats) -> tuple[Floats, Floats]:
     steps = _FIXED_STEP * axis_scales(model.rows.gradient, point[0], slope, count)
     moved = np.repeat(point, count, axis=0)
     moved[np.arange(count), np.arange(count)] += steps
-    bends = (slope - model.rows.gradient(moved)[1]) / steps[:, None]
-    inverse = _mapped(
-        _derivatives(model, centre[None])[1],
-        lambda w: w / (w * w + _LEAST_CURVATURE**2 / model.unit**4),
-    )
-    pulls = bends[:, count:]
+    pulls = (slope - model.rows.gradient(moved)[1])[:, count:] / steps[:, None]
+    floor = _LEAST_CURVATURE / model.unit**2
+    inverse = _mapped(_derivatives(model, centre[None])[1], lambda w: w / (w * w + floor**2))
     columns = np.einsum("nde,ken->kdn", inverse, pulls.reshape(count, inverse.shape[1], size))
-    columns = columns.reshape(pulls.shape)
-    units = np.outer(steps, steps)
-    rest = (bends[:, :count] - columns @ pulls.T) * units
-    return columns, _mapped(rest[None], lambda w: np.maximum(w, 0))[0] / units
+    # Step each parameter while the offsets undo it. Subtracting curvatures would lose every digit.
+    directions = np.hstack([np.eye(count), -columns.reshape(pulls.shape)]) * (
+        _LONGER * steps[:, None]
+    )
+    rest = (slope - model.rows.gradient(point + directions)[1]) @ directions.T
+    rest = _mapped(rest[None], lambda w: np.maximum(w, 0))[0] / np.outer(steps, steps) / _LONGER**2
+    return columns.reshape(pulls.shape), rest
 
 
 def _mapped(matrices: Floats, change: Callable[[Floats], Floats]) -> Floats:

@@ -127,7 +127,9 @@ class ScaleProposal:
     def _by_component(self, warped: Floats, df: float | None = None) -> Floats:
         volumes = np.log(np.diagonal(self.factors, axis1=1, axis2=2)).sum(axis=1)
         heights = np.log(self.shares) - volumes
-        return student_log_density(self._standardise(warped).mT, df or self._df) + heights[:, None]
+        return np.asarray(
+            student_log_density(self._standardise(warped).mT, df or self._df) + heights[:, None]
+        )
 
 
 def _warp(points: Floats, knees: Floats) -> tuple[Floats, Floats]:

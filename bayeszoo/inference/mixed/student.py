@@ -29,10 +29,10 @@ def student_step(standard: Floats, size: float, df: float, rng: np.random.Genera
 def student_log_density(standard: Floats, df: float) -> Floats:
     size = standard.shape[1]
     if math.isinf(df):
-        return (squares(standard) + size * math.log(2 * math.pi)) / -2
+        return np.asarray((squares(standard) + size * math.log(2 * math.pi)) / -2)
     power = (df + size) / 2
     constant = math.lgamma(power) - math.lgamma(df / 2) - size / 2 * math.log(df * math.pi)
-    return constant - power * np.log(1 + squares(standard) / df)
+    return np.asarray(constant - power * np.log(1 + squares(standard) / df))
 
 
 def squares(values: Floats) -> Floats:
