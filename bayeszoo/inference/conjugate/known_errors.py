@@ -17,7 +17,7 @@ from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Floats
 
 # Rows times coefficients squared. Past this, the samplers cost less than a solution for each draw.
-_MOST_WORK = 200_000
+_MOST_WORK = 5_000_000
 _MOST_COEFFICIENTS = 30
 _WIDEST_ERRORS = 1e4  # the largest standard error over the least, before digits are lost
 _CHUNK_VALUES = 100_000
