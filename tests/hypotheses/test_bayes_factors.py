@@ -113,6 +113,22 @@ def test_an_ordering_under_priors_that_differ():
     assert_right(fit, "p[g00] < p[g01] < p[g02]", truth)
 
 
+def test_an_ordering_of_twenty_under_long_tailed_priors_that_differ():
+    rng = np.random.default_rng(1)
+    y, reach = np.linspace(-2, 2, 20)[:, None] + rng.normal(size=(20, 6)), rng.uniform(1, 3, 20)
+    priors = {f"mu[{g}]": f"normal(0, {k} * sigma)" for g, k in zip(GROUPS, reach, strict=True)}
+    data = pd.DataFrame({"y": y.ravel(), "g": np.repeat(GROUPS, 6)})
+    fit = bz.fit(
+        "normal", data, "y ~ g", priors=priors | {"sigma^2": "inv_gamma(0.5, 0.5)"}, seed=1
+    )
+    size = 6 + reach**-2
+    scale = np.sqrt((1 + (y**2).sum(axis=1) - y.sum(axis=1) ** 2 / size) / 7 / size)
+    grid = np.sinh(np.linspace(-12, 12, 20_001))
+    after = log_order_probability(map(stats.t, [7] * 20, y.sum(axis=1) / size, scale), grid)
+    before = log_order_probability([stats.cauchy(0, k) for k in reach], grid)
+    assert_right(fit, rising("mu"), after - before)
+
+
 def test_a_curved_boundary():
     first, second = stats.beta(4, 18), stats.beta(15, 7)
     after = integrate.quad(lambda p: second.pdf(p) * first.sf(p + 0.2), 0, 0.8, epsabs=0)[0]
@@ -177,6 +193,19 @@ def test_a_bare_program(tmp_path):
     assert_right(fit, "odds = 1", stats.beta(9, 5).logpdf(0.5) - math.log(1.5))
     with pytest.raises(bz.BayesZooError, match="simulated"):
         fit.test("noise > 0")
+
+
+def test_a_second_mode_is_not_overlooked(tmp_path):
+    program = tmp_path / "modes.stan"
+    program.write_text(
+        "data { vector[2] y; } parameters { real a; real b; } model { a ~ normal(0, 3); "
+        "b ~ normal(0, 3); y[1] ~ normal(square(a), 0.5); y[2] ~ normal(b - a, 1); }"
+    )
+    fit = bz.fit(program, {"y": [9, 1]}, seed=1)
+    a = np.linspace(-5, 5, 2001)
+    heights = stats.norm.pdf(a, 0, 3) * stats.norm.pdf(9, a**2, 0.5)
+    whole = heights @ stats.norm.pdf(1, -a, math.sqrt(10))
+    assert_right(fit, "b = 0.5", math.log(heights @ stats.norm.pdf(1, 0.5 - a) / whole), 0.06)
 
 
 def test_a_quantity_with_two_branches(coin):

@@ -33,11 +33,7 @@ def narrowed(side: Side, names: list[str]) -> Side:
 def is_even_ordering(side: Side, statement: Statement) -> bool:
     """Whether the statement puts exchangeable parameters in one order, of k! equally likely."""
     (relations, *others), names = statement.alternatives, statement.names
-    plain = all(
-        one.sign.startswith(">") and one.left.operation == one.right.operation == "name"
-        for one in relations
-    )
-    if others or not plain or len(relations) != len(names) - 1:
+    if others or not statement.is_ordering or len(relations) != len(names) - 1:
         return False
     if any(
         len(set(ends)) < len(ends)
@@ -73,8 +69,8 @@ def _differ(first: Floats, second: Floats) -> Array:
     return ~np.isclose(first, second, rtol=_ROUNDING, atol=0, equal_nan=True)
 
 
-def _block(side: Side, names: list[str]) -> Array:
-    """Marks the coordinates that the parameters depend on, and all that are tied to those."""
+def involved(side: Side, names: list[str]) -> Array:
+    """Marks the coordinates that the named parameters are functions of."""
     here, there = _probes(side)
     before = np.array(list(side.values(here, names).values()))
     kept, waiting = np.zeros(side.dim, bool), [np.arange(side.dim)]
@@ -87,6 +83,12 @@ def _block(side: Side, names: list[str]) -> Array:
             waiting += np.array_split(part, 2)
         else:
             kept[part] = True
+    return kept
+
+
+def _block(side: Side, names: list[str]) -> Array:
+    """Marks those coordinates, and all that are tied to them."""
+    kept, (here, there) = involved(side, names), _probes(side)
     value, slope = side.gradient(here)
     while not kept.all():
         moved_value, moved_slope = side.gradient(np.where(kept, there, here))

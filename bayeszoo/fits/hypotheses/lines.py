@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from bayeszoo.fits.hypotheses.charts import STEP
+from bayeszoo.fits.hypotheses.charts import STEP, jacobian
 from bayeszoo.fits.hypotheses.quadrature import UNKNOWN
 from bayeszoo.fits.hypotheses.sides import Side, batches
 from bayeszoo.fits.hypotheses.statements import Statement, binding
@@ -20,19 +20,25 @@ from bayeszoo.numerics.ratios import effective_count
 from bayeszoo.numerics.two_sided import chain_variance
 from bayeszoo.support.arrays import Floats
 
-_LINES = 1000
+_LINES, _MOST_DIFFERENCED = 1000, 1000
 _NODES, _SPACING = np.arange(-18, 19), 0.22  # of t, where the distance along a line is sinh(t)
 _BISECTIONS, _GRID_ERROR = 14, 0.002
 _FEWEST_EFFECTIVE, _HEAVY_WEIGHT = 50, 10
 
 
-def share_on_lines(side: Side, statement: Statement, rng: np.random.Generator) -> Evidence:
-    """The log of a probability, or with an equality, of a density."""
-    if statement.equalities[1:] or not side.mixed:
+def share_on_lines(
+    side: Side, statement: Statement, rng: np.random.Generator, steepest: bool
+) -> Evidence:
+    """The log of a probability, or with an equality, of a density.
+
+    The lines follow the equality, or else the rarest inequality: along its `steepest` slope, or as
+    the draws move with it.
+    """
+    if statement.equalities[1:] or not side.mixed or (steepest and side.dim > _MOST_DIFFERENCED):
         return UNKNOWN
     points = side.some_draws(_LINES)
     with np.errstate(all="ignore"):
-        direction = _direction(side, statement, points)
+        direction = _direction(side, statement, points, steepest)
         parts = batches(points, len(_NODES) * side.dim)
         logs = np.hstack([_log_shares(side, statement, part, direction, rng) for part in parts])
     if not math.isfinite(log_mean := log_mean_exp(logs)):
@@ -44,14 +50,17 @@ def share_on_lines(side: Side, statement: Statement, rng: np.random.Generator) -
     return Evidence(log_mean, math.sqrt(variance + _GRID_ERROR**2), "lines", light and enough)
 
 
-def _direction(side: Side, statement: Statement, points: Floats) -> Floats:
-    """How the parameters move with the equality, or else with the rarest inequality."""
-    excesses = side.excesses(statement.equalities or binding(statement.alternatives[0]))(points)
-    ranks = excesses[:, (excesses > 0).sum(axis=0).argmin()].argsort().argsort()
+def _direction(side: Side, statement: Statement, points: Floats, steepest: bool) -> Floats:
+    excesses = side.excesses(statement.equalities or binding(statement.alternatives[0]))
+    values = excesses(points)
+    rarest = (values > 0).sum(axis=0).argmin()
+    ranks = values[:, rarest].argsort().argsort()
     slopes = (ranks - ranks.mean()) / ranks.std() @ np.clip(points, -4, 4) / len(points)
     # Among many parameters, chance correlations would add up to a poor direction.
     noise = min(3.5 / math.sqrt(len(points)), np.abs(slopes).max())
     slopes = np.where(np.abs(slopes) >= noise, slopes, 0)
+    if steepest:
+        slopes = jacobian(excesses, points[ranks.argsort()[len(ranks) // 2]])[rarest]
     direction = slopes / np.abs(slopes).max()
     # The unit is the usual spread on a line.
     some = points[:: len(points) // 32 + 1]

@@ -82,9 +82,9 @@ def region_mass(
         return UNKNOWN
 
 
-def whole_mass(side: Side, rng: np.random.Generator) -> Evidence:
+def whole_mass(side: Side, rng: np.random.Generator, patient: bool = True) -> Evidence:
     """The log integral of the side's density over all of space."""
-    return region_mass(side, Statement("", [], [[]]), [], rng, patient=True)
+    return region_mass(side, Statement("", [], [[]]), [], rng, patient)
 
 
 def _constraints(

@@ -53,6 +53,7 @@ class Side:
     draws: Floats  # (chains, draws, dim), on Stan's unconstrained scale
     find_total: Callable[[], Evidence] | None  # None leaves it to be integrated
     mixed: bool = True  # whether the draws are good enough to count
+    one_piece: bool = True  # False if it has modes that an integral about one of them would miss
     grouped: "Fit | None" = None  # the fit, if this is a posterior with group terms
 
     @property
@@ -146,8 +147,8 @@ def sides_of(fit: "Fit", names: Collection[str]) -> tuple[Side, Side]:
         problem.outputs,
         fit.posterior.chains.points,
         partial(fit.evidence, assume_normalised=not normalised),
-        fit.route == "exact" or fit.diagnostics.r_hat < _LARGEST_R_HAT,
-        fit if regression and problem.constants["G"] else None,
+        mixed=fit.route == "exact" or fit.diagnostics.r_hat < _LARGEST_R_HAT,
+        grouped=fit if regression and problem.constants["G"] else None,
     )
     alone = problem.take(slice(1)).without_data() if problem.rows else problem
     effects = (one.labels for one in problem.outputs if one.variable == "effect")

@@ -52,6 +52,15 @@ class Statement:
         """Those of the first alternative."""
         return [one for one in self.alternatives[0] if one.sign == "="]
 
+    @property
+    def is_ordering(self) -> bool:
+        """Whether it only says which parameters exceed which."""
+        return all(
+            one.sign.startswith(">") and one.left.operation == one.right.operation == "name"
+            for relations in self.alternatives
+            for one in relations
+        )
+
     def satisfied(self, values: Mapping[str, Any]) -> Array:
         """For each point, how many alternatives have all their inequalities true."""
         count = np.zeros(len(values[self.names[0]]), int)

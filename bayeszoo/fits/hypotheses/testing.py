@@ -21,7 +21,7 @@ from bayeszoo.fits.hypotheses.soundness import (
 )
 from bayeszoo.fits.hypotheses.statements import Statement, parse
 from bayeszoo.fits.hypotheses.terms import fixed_terms, require_unaliased
-from bayeszoo.fits.hypotheses.weighing import Factor, weigh
+from bayeszoo.fits.hypotheses.weighing import Factor, surveyed, weigh
 from bayeszoo.numerics.weights import normalised
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.verdicts import verdict
@@ -191,6 +191,10 @@ def weigh_all(fit: "Fit", statements: Sequence[Statement]) -> list[Factor]:
     for statement in statements:
         require_parameters(statement, posterior)
         require_estimable(statement, posterior, ignored)
+    if fit.route != "exact":
+        posterior = surveyed(posterior, fit.seed)
+    if not fit.problem.model.bundled:
+        prior = surveyed(prior, fit.seed)
     return [weigh(posterior, prior, statement, fit.seed) for statement in statements]
 
 

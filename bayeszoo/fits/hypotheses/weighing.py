@@ -18,6 +18,7 @@ from bayeszoo.fits.hypotheses.refitting import refitted_mass
 from bayeszoo.fits.hypotheses.regions import EMPTY, region_mass, whole_mass
 from bayeszoo.fits.hypotheses.sides import ONE, Side
 from bayeszoo.fits.hypotheses.statements import Relation, Statement, binding
+from bayeszoo.fits.hypotheses.warping import warped
 from bayeszoo.numerics.convergence import ess_mean
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.numerics.logs import log_sum_exp
@@ -48,6 +49,15 @@ class Factor:
     def of(cls, evidence: Evidence) -> "Factor":
         doubts = () if evidence.reliable else evidence.notes or ("An evidence is unreliable.",)
         return cls(evidence.log_z, evidence.mcse, doubts)
+
+
+def surveyed(side: Side, seed: int) -> Side:
+    """The side, marked if an integral about one mode falls short of its known total."""
+    if side.grouped or side.dim > _MANY_PARAMETERS or not side.find_total:
+        return side
+    total, found = side.find_total(), whole_mass(side, np.random.default_rng([seed, 6]), False)
+    allowed = _DISAGREEMENT * math.hypot(total.mcse, found.mcse) + _GOOD_ERROR
+    return replace(side, one_piece=not total.log_z - found.log_z > allowed)
 
 
 def weigh(posterior: Side, prior: Side, statement: Statement, seed: int) -> Factor:
@@ -84,12 +94,15 @@ def _share(side: Side, statement: Statement, rng: np.random.Generator) -> Eviden
     if not all(map(binding, statement.alternatives)):
         return ONE
     side = side if side.grouped else narrowed(side, statement.names)
+    if statement.is_ordering and not side.grouped:
+        side = warped(side, statement.names) or side
     count = None if statement.equalities else _Count.of(side, statement)
     best = count.estimate if count else UNKNOWN
     costly = side.grouped or side.dim > _MANY_PARAMETERS
     for method, enough in (
         (partial(_integrated, patient=False), _FAIR_ERROR if costly else _GOOD_ERROR),
-        (share_on_lines, _FAIR_ERROR),
+        (partial(share_on_lines, steepest=False), _FAIR_ERROR),
+        (partial(share_on_lines, steepest=True), _PASSABLE_ERROR),
         (partial(_integrated, patient=True), _PASSABLE_ERROR),
     ):
         if best.reliable and best.mcse <= enough:
@@ -168,6 +181,8 @@ def _mass(
     rng: np.random.Generator,
     patient: bool,
 ) -> Evidence:
+    if not side.one_piece:
+        return UNKNOWN.noting("It has several modes, or tails that the integral cannot reach.")
     if side.grouped and not patient:
         return refitted_mass(side.grouped, side, statement, relations) or UNKNOWN
     if side.dim > MOST_PARAMETERS:
