@@ -31,6 +31,7 @@ from .reading.datasets import load_data as load_data
 from .searching import search as search
 from .tables.ab_test import ab_test as ab_test
 from .tables.bayes_rule import bayes_rule as bayes_rule
+from .tables.fleiss import fleiss_kappa as fleiss_kappa
 from .tables.goodness_of_fit import goodness_of_fit as goodness_of_fit
 from .tables.independence import independence as independence
 from .tables.kappa import kappa as kappa

@@ -51,6 +51,15 @@ def pairs() -> pd.DataFrame:
     return simulate("logistic", 80, 2).assign(set=np.arange(80) // 2, y=np.arange(80) % 2)
 
 
+def studies(formula: str, priors: Any = None) -> Case:
+    at = np.arange(15)
+    frame = pd.DataFrame({"y": np.sin(at), "se": 0.1 + at / 30, "x": np.cos(at), "g": at % 5})
+    stated = {"Intercept": "normal(0, 1)", "beta": "normal(0, 1)", "tau": "cauchy(0, 0.3)"}
+    return Case(
+        "meta_analysis", frame.copy, formula, {"priors": stated | (priors or {}), "se": "se"}
+    )
+
+
 def table(model: str, **options: Any) -> Case:
     cells = pd.MultiIndex.from_product([LEVELS, LEVELS], names=["u", "v"]).to_frame(index=False)
     return Case(model, lambda: cells.assign(y=np.arange(3, 12)), "y ~ u + v", options)
@@ -98,6 +107,14 @@ MODELS = {
     "square_table": table("square_table"),
     "marginal_homogeneity": table("marginal_homogeneity"),
     "bradley_terry": Case("bradley_terry", lambda: league(5, 60), "winner ~ home + away"),
+    "bradley_terry_covariates": Case(
+        "bradley_terry",
+        lambda: league(6, 60).assign(rest=np.linspace(-1, 2, 60)),
+        "winner ~ home + away + rest",
+        {"players": {"name": [f"p{k}" for k in range(6)], "size": range(6)}, "ability": "~ size"},
+    ),
+    "meta_analysis": studies("y ~ x"),
+    "meta_analysis_groups": studies("y ~ x + (1 | g)", GROUPED),
     "logistic_groups": rows("logistic", "y ~ x1 + (1 | g)", trials="n"),
     "poisson_groups": rows("poisson", "y ~ x1 + (1 | g)", COUNTS | GROUPED),
     "negative_binomial_groups": rows(

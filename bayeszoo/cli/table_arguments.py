@@ -25,6 +25,16 @@ def _proportions(command: Parser) -> None:
         add(command)
 
 
+def _ratings(command: Parser) -> None:
+    command.add_argument("data", help=f"a row for each item, or for each rating: {flags.DATA}")
+    command.add_argument("--raters", metavar="A,B,C", help="the columns of ratings (default: all)")
+    for name in ("item", "rating", "rater"):
+        command.add_argument(f"--{name}", metavar="COLUMN", help="with a row for each rating")
+    command.add_argument("--counts", action="store_true", help="each column counts one level")
+    for add in (flags.reading, flags.seed, flags.outputs):
+        add(command)
+
+
 def _questions(command: Parser) -> None:
     flags.sensitivity(command)
     about = 'its posterior probability, as in "odds_ratio > 1"'
@@ -67,6 +77,7 @@ def _design(command: Parser) -> None:
         add(command)
 
 
+_WEIGHTS = flags.one("--weights", help="linear or quadratic")
 _LEVELS = flags.one("--levels", metavar="A,B,C", help="the categories, in order")
 _RATE_PRIOR = flags.one("--prior", default="uniform", help='jeffreys, or such as "beta(3, 25)"')
 _CONCENTRATION = flags.one("--concentration", type=float, default=1.0, help="of the prior")
@@ -113,7 +124,8 @@ COMMANDS: dict[str, tuple[Any, ...]] = {
     ),
     "kappa": (
         "measure two raters' agreement",
-        *(_two_way, _LEVELS, flags.one("--weights", help="linear or quadratic")),
+        *(_two_way, _LEVELS, _WEIGHTS),
     ),
+    "fleiss-kappa": ("measure the agreement of any number of raters", _ratings, _LEVELS, _WEIGHTS),
     "design": ("find how many observations a study needs", _design),
 }

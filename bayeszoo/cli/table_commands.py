@@ -61,6 +61,12 @@ def kappa(arguments: Namespace) -> Any:
     return bz.kappa(weights=arguments.weights, **_square(arguments))
 
 
+def fleiss_kappa(arguments: Namespace) -> Any:
+    lists = {name: options.listed(getattr(arguments, name)) for name in ("raters", "levels")}
+    given = _given(arguments, "weights", "item", "rating", "rater", "counts", "seed")
+    return bz.fleiss_kappa(options.source(arguments, arguments.data), **given | lists)
+
+
 def design(arguments: Namespace) -> Any:
     chosen = _given(arguments, "threshold", "sequential", "studies", "sampling", "seed")
     chosen |= options.executing(arguments)

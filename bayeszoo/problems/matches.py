@@ -35,6 +35,7 @@ MOST_PLAYERS = 10_000
 _MOST_PRINTED = 40
 _MOST_MAXIMISED = 200  # Newton's method on more players would hold up every comparison
 _MATCH_INFORMATION = 0.2  # p (1 - p) in a usual match
+_FEWEST_INFORMING = 9  # fewer matches are often all won or all lost, and hardly bound an ability
 _PAIR_NOTES: dict[str | None, list[str]] = {
     "scores": ["Each row is one match, which the higher score wins."],
     "wins": ["Each row counts the wins of its two players."],
@@ -81,6 +82,7 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         for name, entry in model.declaration["priors"].items()
     ]
     games = sum(np.bincount(rows[k] - 1, rows["weight"], len(players)) for k in ("winner", "loser"))
+    games *= games >= _FEWEST_INFORMING
     constants = {key: value for one in parameters for key, value in one.data.items()}
     constants |= {"P": len(players), "information": _MATCH_INFORMATION * games, "sum_to_zero": 0}
     constants |= match_covariates.stan_data(of_matches, of_players)

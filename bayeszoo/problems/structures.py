@@ -52,5 +52,10 @@ def distances(table: Table, weighting: str | None) -> Floats:
             f"{weighting.capitalize()} weights need the order of the levels "
             f"({listing(table.row_levels)}). Give it with the levels option, lowest first."
         )
-    gaps = abs(np.subtract.outer(table.scores, table.scores))
+    return score_distances(np.asarray(table.scores), weighting)
+
+
+def score_distances(scores: Floats, weighting: str) -> Floats:
+    """As `distances`, for ordered levels with these scores."""
+    gaps = abs(np.subtract.outer(scores, scores))
     return np.asarray((gaps / gaps.max()) ** WEIGHTINGS[weighting])

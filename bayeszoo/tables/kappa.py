@@ -17,6 +17,7 @@ from bayeszoo.problems.catalog import load_model
 from bayeszoo.problems.problem import Request
 from bayeszoo.problems.two_way import from_table
 from bayeszoo.reading.two_way.table import Table, as_table
+from bayeszoo.support.arrays import Floats
 from bayeszoo.support.validation import choose_seed
 from bayeszoo.tables import effect_sizes
 
@@ -42,12 +43,7 @@ class Kappa(Fit):
     @property
     def bands(self) -> "pd.Series[float]":
         """The posterior probability that agreement is poor, fair to good, or excellent."""
-        draws = self.posterior.values["kappa"]
-        ends = [*BANDS.values(), math.inf]
-        pairs = pairwise(ends)
-        return pd.Series(
-            [((low <= draws) & (draws < high)).mean() for low, high in pairs], list(BANDS)
-        )
+        return band_probabilities(self.posterior.values["kappa"])
 
     def prior_draws(self) -> Fit:
         """The model without its data, as a plain fit, since it has no table to describe."""
@@ -86,18 +82,29 @@ class Kappa(Fit):
     def _reading(self) -> list[str]:
         if math.isnan(self.sample_kappa):
             return ["Every rating is the same level, so these data say next to nothing of kappa."]
-        bands, (_, fair, excellent) = self.bands, BANDS.values()
-        chances = ", ".join(f"{word} {chance:.2f}" for word, chance in bands.items())
-        return [
-            f"The sample kappa is {number(self.sample_kappa)}. Agreement beyond chance is most "
-            f"likely {bands.idxmax()}, taking a kappa below {fair} as poor and from {excellent} as "
-            f"excellent (probabilities: {chances})."
-        ]
+        return band_sentences(self.sample_kappa, self.bands)
 
     def _method(self) -> list[str]:
         priors = "; ".join(f"{name} ~ {text}" for name, text in self.priors.items())
         draws = f"From {len(self.posterior.points):,} exact draws (seed {self.seed})."
         return [*self.problem.notes[1:], f"Prior: {priors}. {draws}"]
+
+
+def band_probabilities(draws: Floats) -> "pd.Series[float]":
+    """The share of the draws of kappa in each of the conventional bands."""
+    pairs = pairwise([*BANDS.values(), math.inf])
+    return pd.Series([((low <= draws) & (draws < high)).mean() for low, high in pairs], list(BANDS))
+
+
+def band_sentences(sample_kappa: float, bands: "pd.Series[float]") -> list[str]:
+    """Those shares in words."""
+    _, fair, excellent = BANDS.values()
+    chances = ", ".join(f"{word} {chance:.2f}" for word, chance in bands.items())
+    return [
+        f"The sample kappa is {number(sample_kappa)}. Agreement beyond chance is most "
+        f"likely {bands.idxmax()}, taking a kappa below {fair} as poor and from {excellent} as "
+        f"excellent (probabilities: {chances})."
+    ]
 
 
 def kappa(
