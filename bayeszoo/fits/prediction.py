@@ -21,6 +21,7 @@ from bayeszoo.errors import (
 from bayeszoo.fits.expectation import Expectation
 from bayeszoo.fits.group_choices import GroupChoice, choose_groups, only_groups
 from bayeszoo.fits.linear_maps import LinearMap
+from bayeszoo.fits.normal_summaries import MOST_AXES, normal_summaries
 from bayeszoo.fits.scoring import chunks, log_lik_at, program_log_lik
 from bayeszoo.fits.summaries import describe
 from bayeszoo.problems.coding import RegressionCoding
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 KINDS = {"mean": "y_mean", "observation": "y_rep"}
 MOST_VALUES = 250_000_000
 _MOST_UNTHINNED = 20_000_000  # means that are summarised from every draw
+_MOST_DRAWN = 60_000_000  # and from any draws, if they prove to be normal
 _FEW_VALUES = 2_000_000  # below this, binding Stan to the rows is as quick as anything
 _THINNING_ERROR = 0.08  # of an interval's end, as a share of the posterior sd
 
@@ -153,6 +155,36 @@ class Predicting:
                 return _blanked(rows, _means(problem, expectation))
         return replay(replace(rows, fresh=[]), points, kind, seed)
 
+    def summaries(self, points: Floats, kind: str, level: float, seed: int) -> Floats:
+        """As the columns of `describe`, along a last axis. All the draws are never held at once."""
+        problem = self.rows.problem
+        each = problem.size * max(1, len(problem.categories))
+        few = enough_draws(points, level) if len(points) * each > _MOST_UNTHINNED else points
+        plain = kind == "mean" and isinstance(problem.coding, RegressionCoding)
+        if (
+            plain
+            and len(few) * each > _MOST_DRAWN
+            and points.shape[1] <= MOST_AXES
+            and not self.groups.by_name
+        ):
+
+            def means(at: Floats, rows: Array | None) -> Iterator[Floats]:
+                return self.draws(
+                    self.rows if rows is None else self.rows.take(rows), at, kind, seed
+                )
+
+            found = normal_summaries(means, points, problem.model.declaration["response"], level)
+            if found is not None:
+                return found
+        return np.concatenate(
+            [_described(x, level) for x in self.draws(self.rows, few, kind, seed)]
+        )
+
+
+def _described(draws: Floats, level: float) -> Floats:
+    flat = np.moveaxis(draws, 0, -1).reshape(-1, len(draws)).T
+    return describe(flat, range(flat.shape[1]), level).to_numpy().reshape(*draws.shape[1:], -1)
+
 
 def _means(problem: Problem, expectation: Expectation) -> Iterator[Floats]:
     rows = LinearMap.of(problem.constants, problem.rows)
@@ -223,11 +255,9 @@ def predict(
         return describe(draws, range(draws.shape[1]), level)
     request, categories = Predicting.of(problem, new, kind, groups), problem.categories
     rows, frame = request.rows, request.frame
-    if len(points) * rows.problem.size * max(1, len(categories)) > _MOST_UNTHINNED:
-        points = enough_draws(points, level)
-    # A chunk at a time, so that all the draws are never held.
-    parts = request.draws(rows, points, "mean" if categories else kind, seed)
-    table = pd.concat([_summarised(part, categories, level) for part in parts])
+    table = _table(
+        request.summaries(points, "mean" if categories else kind, level, seed), categories, level
+    )
     if request.groups.by_name:
         used = request.groups.of_rows(problem, rows.problem)
         table.insert(table.shape[1], "groups", used, allow_duplicates=True)
@@ -248,15 +278,14 @@ def with_predictors(table: pd.DataFrame, frame: pd.DataFrame, names: list[str]) 
     return pd.concat([table, pd.DataFrame(given, frame.index)], axis=1)
 
 
-def _summarised(draws: Floats, categories: list[str], level: float) -> pd.DataFrame:
+def _table(summaries: Floats, categories: list[str], level: float) -> pd.DataFrame:
     """For categories: each one's mean probability under its name, then the ends of its interval."""
+    names = describe(np.zeros((2, 0)), [], level).columns
     if not categories:
-        return describe(draws, range(draws.shape[1]), level)
-    tables = [describe(draws[..., k], range(draws.shape[1]), level) for k in range(len(categories))]
-    columns = {name: table["mean"] for name, table in zip(categories, tables, strict=True)}
-    for name, table in zip(categories, tables, strict=True):
-        columns |= {f"{name} {end}": table[end] for end in table.columns[[2, 4]]}
-    return pd.DataFrame(columns)
+        return pd.DataFrame(summaries, columns=names)
+    ends = [f"{category} {end}" for category in categories for end in names[[2, 4]]]
+    values = np.hstack([summaries[..., 0], summaries[..., [2, 4]].reshape(len(summaries), -1)])
+    return pd.DataFrame(values, columns=[*categories, *ends])
 
 
 def log_likelihood(fit: "Fit", new: Any) -> Floats:

@@ -16,14 +16,16 @@ from bayeszoo.fits.expectation import Expectation, Predicted, pieces
 from bayeszoo.fits.linear_maps import LinearMap
 from bayeszoo.support.arrays import Array, Floats
 
-MOST_ERROR = 0.1  # of each draw, as a share of the posterior sd
+# Of each draw, as a share of the posterior sd. Such noise moves an interval's ends by 0.04 sd.
+MOST_ERROR = 0.2
 FEWEST_ROWS = 8  # in each of the two samples
 _BLOCKS = 25
 _CENTRE = np.array([-1])
 _STEP = 1e-4
+_ROUNDING = 1e-9
 
-# From averages shaped (scenarios, categories, draws) to effects, with the draws last.
-Combine = Callable[[Floats], Floats]
+# From averages shaped (one or two, effects, categories, draws) to the effects.
+Compare = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Cell:
     linear: LinearMap  # of these rows
     shifts: Sequence[Shift]
     factors: Sequence[Floats | None]
+
+    def under(self, scenarios: Array) -> "Cell":
+        """The same rows under some of the scenarios."""
+        shifts = [self.shifts[at] for at in scenarios]
+        return replace(self, shifts=shifts, factors=[self.factors[at] for at in scenarios])
 
     def weights(self, scenario: int, rows: slice | Array, share: Floats) -> Floats:
         factor = self.factors[scenario]
@@ -50,23 +57,34 @@ class _Tangent:
 
 
 def effects_in(
-    cell: Cell, expectation: Expectation, combine: Combine, budget: float, rng: np.random.Generator
+    cell: Cell,
+    expectation: Expectation,
+    sources: Array,
+    compare: Compare,
+    budget: float,
+    rng: np.random.Generator,
 ) -> Floats:
-    """The effects at each draw, using every row if that takes at most `budget` values."""
-    count, each = len(cell.rows), len(cell.shifts) * expectation.count * expectation.cost
-    size, earlier, done = FEWEST_ROWS, np.zeros(()), 0
-    while count * each > budget and 4 * (done + size) < count:
-        found = _sampled(cell, expectation, size, rng)
-        earlier, done = (done * earlier + size * found) / (done + size), done + size
-        effects, first, second = map(combine, (earlier.mean(axis=0), *earlier))
+    """Each effect at each draw, from the scenarios in its row of `sources`.
+
+    Every row is used if that takes at most `budget` values.
+    """
+    count, size = len(cell.rows), FEWEST_ROWS
+    found, pending = {}, np.arange(len(sources))
+    while len(pending):
+        used, which = np.unique(sources[pending].T, return_inverse=True)
+        part, which = cell.under(used), which.reshape(-1, len(pending))
+        if count * len(used) * expectation.count * expectation.cost <= budget or 4 * size > count:
+            found |= dict(zip(pending, compare(_exact(part, expectation)[which]), strict=True))
+            break
+        both = _sampled(part, expectation, size, rng)
+        effects, first, second = (compare(one[which]) for one in (both.mean(axis=0), *both))
+        found |= dict(zip(pending, effects, strict=True))
         with np.errstate(all="ignore"):
             error = np.sqrt(np.mean((first - second) ** 2, axis=-1)) / 2
-            allowed = MOST_ERROR * effects.std(axis=-1) + 1e-9 * np.abs(earlier).mean()
-            excess = np.nan_to_num(error / allowed).max()
-        if excess <= 1:
-            return effects
-        size = int(done * min(1.3 * excess**2 - 1, 15)) + FEWEST_ROWS
-    return combine(_exact(cell, expectation))
+            # A sample may give an average that has no log, and then more rows are needed too.
+            passed = error <= MOST_ERROR * effects.std(axis=-1) + _ROUNDING * np.abs(both).mean()
+        pending, size = pending[~passed.all(axis=1)], 4 * size
+    return np.array([found[at] for at in range(len(sources))])
 
 
 def _exact(cell: Cell, expectation: Expectation) -> Floats:
@@ -86,8 +104,12 @@ def _sampled(cell: Cell, expectation: Expectation, size: int, rng: np.random.Gen
     count = expectation.count
     draws = np.arange(-(-count // _BLOCKS) * _BLOCKS) % count
     columns = np.ascontiguousarray(expectation.coefficients[:, draws])
-    picks = rng.choice(len(cell.rows), (size, 2, _BLOCKS), p=cell.share)
     centre = expectation.predicted(cell.linear, _CENTRE)
+    # Rows with like predictions miss alike, so one is drawn from each stratum of the prediction.
+    first = centre + expectation.predicted(cell.shifts[0].of(cell.rows), _CENTRE)
+    order = np.argsort(first.eta.sum(axis=0)[:, 0])
+    places = (np.arange(size)[:, None, None] + rng.random((size, 2, _BLOCKS))) / size
+    picks = order[np.searchsorted(cell.share[order].cumsum()[:-1], places)]
     estimates, tangents = [], []
     for at, shift in enumerate(cell.shifts):
         added = shift.of(cell.rows)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,11 +14,9 @@ from bayeszoo.fits.effects.averaging import FEWEST_ROWS, Cell, effects_in
 from bayeszoo.fits.effects.scenarios import Population, Scenario
 from bayeszoo.fits.expectation import Expectation
 from bayeszoo.fits.group_choices import GroupChoice
-from bayeszoo.fits.prediction import enough_draws, new_rows, replay
-from bayeszoo.problems.problem import Problem
+from bayeszoo.fits.prediction import enough_draws, replay
+from bayeszoo.problems.problem import NewRows
 from bayeszoo.problems.regression.preparing import predictors_of
-from bayeszoo.problems.regression.sets import among_rivals
-from bayeszoo.problems.shapes import observations_of
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.progress import track
 
@@ -93,21 +91,24 @@ def estimate(setting: Setting, plans: Sequence[Plan]) -> tuple[Floats, list[tupl
         points = enough_draws(points, setting.level)
     points = setting.groups.applied(fit.problem, points, rng, one_new=True)
     expectation = Expectation(fit.problem, points, setting.groups, setting.scale == "link")
-    linear, found = expectation.prepare(), []
+    linear, compare, found = expectation.prepare(), partial(_compared, setting.scale), []
     for plan, values in zip(plans, setting.settings, strict=True):
         scenarios = [replace(one, changes={**values, **one.changes}) for one in plan.scenarios]
         shifts = [population.shift(one) for one in scenarios]
+        factors, sources = [one.factor for one in scenarios], np.array(plan.effects)
         for rows in track(list(cells.values()), "Averaging"):
             share = population.people[rows] / population.people[rows].sum()
-            known = [one.estimable[one.pattern[rows]].all() for one in shifts]
-            combine = _combining(plan, setting.scale, np.array(known))
-            factors = [one.factor for one in scenarios]
             cell = Cell(rows, share, population.linear.take(rows), shifts, factors)
-            if linear:
+            known = np.array([one.estimable[one.pattern[rows]].all() for one in shifts])
+            known = known[sources].all(axis=1)
+            effects = np.full((len(sources), len(setting.outputs), len(points)), np.nan)
+            if known.any() and linear:
                 budget = _BUDGET / len(cells) / len(plans)
-                found.append(effects_in(cell, expectation, combine, budget, rng))
-            else:
-                found.append(combine(_replayed(fit.problem, points, population, cell, scenarios)))
+                effects[known] = effects_in(cell, expectation, sources[known], compare, budget, rng)
+            elif known.any():
+                averages = _replayed(points, population, cell, scenarios)
+                effects[known] = compare(averages[sources[known].T])
+            found.append(effects)
     draws = np.reshape(found, (len(plans), len(cells), *found[0].shape))
     return draws.transpose(2, 3, 1, 0, 4), list(cells)
 
@@ -122,34 +123,23 @@ def _cells(population: Population, by: list[str]) -> Iterator[tuple[tuple[Any, .
         yield values, part.index.to_numpy()
 
 
-def _combining(plan: Plan, scale: str, known: Array) -> Callable[[Floats], Floats]:
+def _compared(scale: str, averages: Floats) -> Floats:
+    if len(averages) == 1:
+        return np.asarray(averages[0])
     before, after = SCALES[scale]
-    later, *earlier = np.array(plan.effects).T
-
-    def combine(averages: Floats) -> Floats:
-        averages = np.where(known[:, None, None], averages, np.nan)
-        if not earlier:
-            return averages[later]
-        with np.errstate(all="ignore"):
-            return np.asarray(after(before(averages[later]) - before(averages[earlier[0]])))
-
-    return combine
+    with np.errstate(all="ignore"):
+        return np.asarray(after(before(averages[0]) - before(averages[1])))
 
 
 def _replayed(
-    problem: Problem, points: Floats, population: Population, cell: Cell, scenarios: list[Scenario]
+    points: Floats, population: Population, cell: Cell, scenarios: list[Scenario]
 ) -> Floats:
     """The averages from a program whose mean needs more of a row than its linear predictors."""
     averages = []
     for at, scenario in enumerate(scenarios):
-        changed = population.changed(scenario.changes, cell.rows)
-        frame = population.frame.iloc[cell.rows].assign(**{k: x.array for k, x in changed.items()})
-        rows, _ = new_rows(problem, frame, expected=["not estimable"])
-        rows = among_rivals(rows, problem, population.rows[cell.rows])
         weights = cell.weights(at, slice(None), cell.share)
-        weights = np.bincount(observations_of(rows.problem).row_of, weights)
         total, done = np.zeros(()), 0
-        for part in replay(rows, points, "mean", 1):
+        for part in replay(NewRows(population.under(scenario, cell.rows)), points, "mean", 1):
             total = total + np.tensordot(part, weights[done : done + part.shape[1]], (1, 0))
             done += part.shape[1]
         averages.append(total.reshape(len(points), -1).T)

@@ -106,6 +106,30 @@ class Population:
             ).estimable(moved)
         return Shift(after - before, estimable, terms.pattern)
 
+    def under(self, scenario: Scenario, rows: Array) -> Problem:
+        """The problem on some rows, with their own terms changed and their other data kept.
+
+        In a matched set, that changes each member in turn while its rivals stay as they were.
+        """
+        problem = self.problem.take(self._rows[rows])
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        predictors = self._predictors(
+            self._formulas, columns | self.changed(scenario.changes, rows)
+        )
+        pairs = zip(predictors, coding_of(problem).predictors, strict=True)
+        data = stacked(problem.model, [one.only(kept.coefficients) for one, kept in pairs])[1]
+        return replace(problem, rows=problem.rows | {x: data[x] for x in ("X", "Z", "offsets")})
+
+    def _predictors(
+        self, formulas: Mapping[str, Formula], columns: Mapping[str, pd.Series]
+    ) -> list[Predictor]:
+        problem, count = self.problem, max(map(len, columns.values()), default=1)
+        rows = Evaluator(columns, np.ones(count), problem.coding.state)
+        return [
+            predictor_on(problem.model, name, formula, rows, problem.categories)
+            for name, formula in formulas.items()
+        ]
+
     @cached_property
     def _aliases(self) -> list[tuple[Aliases, list[str]]]:
         """For each predictor, its aliases and its design's columns; nothing if none was dropped."""
@@ -133,14 +157,10 @@ class Population:
     def _built(
         self, terms: _Terms, columns: Mapping[str, pd.Series]
     ) -> tuple[LinearMap, list[Predictor]]:
-        problem, known = self.problem, coding_of(self.problem).predictors
-        rows = Evaluator(columns, np.ones(len(terms.first)), problem.coding.state)
-        predictors, kept, places, start = [], [], [], 0
-        for one in known:
-            formula = terms.formulas[one.name]
-            found = predictor_on(problem.model, one.name, formula, rows, problem.categories)
+        problem, predictors = self.problem, self._predictors(terms.formulas, columns)
+        kept, places, start = [], [], 0
+        for found, one in zip(predictors, coding_of(problem).predictors, strict=True):
             here, there = _positions(found.design.names, one.coefficients)
-            predictors.append(found)
             kept.append(found.only([found.design.names[at] for at in here]))
             places += [start + at for at in there]
             start += len(one.coefficients)
