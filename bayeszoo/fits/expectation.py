@@ -21,10 +21,11 @@ from bayeszoo.support.arrays import Array, Floats
 
 CHUNK_VALUES = 250_000  # few enough to stay in the processor's cache
 _PROBED = 16  # rows, and draws
+_EXTREMES = 4
 _MOST_NODES = 1100
 _HERMITE_NODES = (1, 3, 5, 8, 12, 18, 32, 64, 128)
 _SOBOL_POWERS = (3, 4, 5, 6, 7, 8, 9)
-_INTEGRAL_ERROR = 0.005  # as a share of the posterior sd of one row's mean
+_INTEGRAL_ERROR = 0.01  # as a share of the posterior sd of one row's mean
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Expectation:
                     "predictors alone, so it cannot be averaged over groups. Use "
                     'groups="typical" or "new".'
                 )
-            self._choose_rule(LinearMap.of(rows.constants, rows.rows), draws)
+            self._choose_rule(draws)
         return bool(same)
 
     def predicted(self, rows: LinearMap, draws: Array | Floats, blocks: int = 1) -> Predicted:
@@ -131,18 +132,29 @@ class Expectation:
         ridge = 1e-12 * np.trace(spread, axis1=2, axis2=3)[..., None, None] + 1e-200
         return np.linalg.cholesky(spread + ridge * np.eye(count)).transpose(3, 2, 0, 1)
 
-    def _choose_rule(self, rows: LinearMap, draws: Array) -> None:
-        """The coarsest rule of integration that agrees with the next, on these rows and draws."""
-        constants = self._problem.constants
-        varying = coefficient_of_effects(self._problem)[self._problem.rows["member"][0] - 1]
+    def _choose_rule(self, draws: Array) -> None:
+        """The coarsest rule of integration that agrees with the next.
+
+        They are compared on these draws and on the most spread out, and likewise for the rows.
+        """
+        constants, rows = self._problem.constants, self._problem.rows
+        spread = np.trace(self._covariance[:-1], axis1=1, axis2=2)
+        draws = np.append(draws, spread.argsort()[-_EXTREMES:])
+        chosen = np.linspace(0, self._problem.size - 1, _PROBED).astype(int)
+        chosen = np.append(chosen, np.abs(rows["Z"]).sum(axis=1).argsort()[-_EXTREMES:])
+        probe = LinearMap.of(constants, self._problem.take(chosen).rows)
+        varying = coefficient_of_effects(self._problem)[rows["member"][0] - 1]
         owners = np.asarray(constants["owner"])[np.isin(varying, self._averaged)]
         self._spread_in = np.unique(owners) - 1
-        predicted, earlier = self.predicted(rows, draws), np.full((), np.inf)
+        predicted, earlier = self.predicted(probe, draws), np.full((), np.inf)
         for rule in _rules(len(self._spread_in)):
             before, (self._nodes, self._weights) = (self._nodes, self._weights), rule
             found = self.mean(predicted, draws)
-            error = np.sqrt(np.mean((found - earlier) ** 2, axis=2))
-            if (error <= _INTEGRAL_ERROR * found.std(axis=2) + 1e-12 * abs(found).max(2)).all():
+            usual = found[..., :_PROBED]
+            spread = usual.std(axis=2, keepdims=True) + 1e-10 * np.abs(found)
+            # A draw far out in the tail may be wrong in proportion.
+            allowed = _INTEGRAL_ERROR * (spread + np.abs(found - usual.mean(2, keepdims=True)) / 4)
+            if (np.abs(found - earlier) <= allowed).all():
                 self._nodes, self._weights = before
                 return
             earlier = found

@@ -4,9 +4,10 @@ import numpy as np
 
 from bayeszoo.engines import bind
 from bayeszoo.engines.protocol import Engine, Variables
+from bayeszoo.errors import ModelError
 from bayeszoo.problems.problem import Problem
 from bayeszoo.stan.declarations import declared
-from bayeszoo.stan.mean_program import TERM_SIZES, mean_program
+from bayeszoo.stan.mean_program import TERM_SIZES, indexes_terms, mean_program
 from bayeszoo.support.arrays import Array, Floats
 
 # Stan is given a power of two of rows at a time, so that few engines are built.
@@ -58,6 +59,8 @@ class MeanFunction:
         return np.moveaxis(found.reshape(draws, pieces * width, -1)[:, :rows], 2, 0)
 
     def _bind(self, rows: int) -> Engine:
+        if indexes_terms(self._source):
+            raise ModelError("y_mean needs more of a row than its linear predictors.")
         given = self._problem.take(np.zeros(rows, int)).data(prior_only=True, predictive=True)
         given |= dict.fromkeys(TERM_SIZES, 0)
         given["span"] = np.tile([1, 0], (self._problem.constants["D"], 1))

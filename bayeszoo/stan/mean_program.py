@@ -1,6 +1,7 @@
 """A regression program turned into a function from its linear predictors to y_mean."""
 
 from functools import lru_cache
+from itertools import pairwise
 
 from bayeszoo.stan.declarations import Declaration, declarations, declared
 from bayeszoo.stan.pruning import pruned
@@ -38,6 +39,14 @@ def mean_program(source: str) -> str:
     source = edited(source, [replacing(statement.tokens, "") for statement in moved])
     source = without_blocks(source, "parameters", "transformed parameters", "model")
     return append_to_block(source, "parameters", " ".join(map(_unconstrained, inputs)))
+
+
+def indexes_terms(source: str) -> bool:
+    """Whether a `mean_program` reads single elements of something that has none, as X[:, 2]."""
+    known = (one for block in ("data", "parameters") for one in declared(source, block))
+    empty = {one.name for one in known if set(one.sizes) & set(TERM_SIZES)}
+    words = [token.text for token in block_body(source, "generated quantities")]
+    return any(name in empty and after == "[" for name, after in pairwise(words))
 
 
 def _unconstrained(one: Declaration) -> str:

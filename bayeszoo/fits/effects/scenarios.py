@@ -111,7 +111,7 @@ class Population:
 
         In a matched set, that changes each member in turn while its rivals stay as they were.
         """
-        problem = self.problem.take(self._rows[rows])
+        problem = self.problem.take(self.rows[rows])
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         predictors = self._predictors(
             self._formulas, columns | self.changed(scenario.changes, rows)
