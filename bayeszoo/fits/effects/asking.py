@@ -235,10 +235,20 @@ def _table(
             *setting.groups.sentences,
         ],
     )
-    labels = pd.DataFrame(rows, columns=headings, dtype=object).infer_objects()
-    outputs = np.tile(np.repeat(setting.outputs, len(cells) * len(settings)), len(names)).tolist()
-    draws = draws.reshape(len(rows), -1).T
-    return Effects.of(draws, labels, columns, outputs, len(splits), measure)
+    labels = pd.DataFrame(rows, columns=headings, dtype=object).apply(_as_typed)
+    # Of several linear predictors, those that a predictor does not enter are left out.
+    idle = (draws == 0).all(axis=(2, 3, 4))
+    idle &= (setting.scale == "link") & ~idle.all(axis=1, keepdims=True)
+    kept = np.flatnonzero(np.repeat(~idle.ravel(), len(cells) * len(settings)))
+    names, draws = [columns[at] for at in kept], draws.reshape(len(rows), -1)[kept].T
+    return Effects.of(draws, labels.iloc[kept], names, len(splits), measure)
+
+
+def _as_typed(labels: pd.Series) -> pd.Series:
+    """A factor's levels are kept as text, but those that are plain numbers index as numbers."""
+    numbers = pd.to_numeric(labels, errors="coerce")
+    same = numbers.notna().all() and list(map(label, numbers)) == list(map(label, labels))
+    return numbers if same else labels.infer_objects()
 
 
 def outcome_text(problem: Problem) -> str:

@@ -60,11 +60,10 @@ class Effects(Result, pd.DataFrame):  # type: ignore[misc]
         What the numbers are: their `kind`, `scale`, `quantity` in words, `null` value and `notes`.
     """
 
-    _metadata: ClassVar[list[str]] = ["measure", "_draws", "_names", "_outputs", "_splits"]
+    _metadata: ClassVar[list[str]] = ["measure", "_draws", "_names", "_splits"]
     measure: Measure
     _draws: Floats
     _names: list[str]  # each row's name without its splits, as "smoke[1 - 0]"
-    _outputs: list[str]  # each row's category, or ""
     _splits: int  # how many of the index's last levels come from `by` and `at`
     to_dict = pd.DataFrame.to_dict  # type: ignore[assignment]
 
@@ -74,7 +73,6 @@ class Effects(Result, pd.DataFrame):  # type: ignore[misc]
         draws: Floats,
         labels: pd.DataFrame,
         names: list[str],
-        outputs: list[str],
         splits: int,
         measure: Measure,
     ) -> "Effects":
@@ -84,7 +82,7 @@ class Effects(Result, pd.DataFrame):  # type: ignore[misc]
             pd.MultiIndex.from_frame(labels) if several else pd.Index(labels.iloc[:, 0].tolist())
         )
         table = cls(_described(draws, index, measure.null, measure.level))
-        table._draws, table._names, table._outputs, table._splits = draws, names, outputs, splits
+        table._draws, table._names, table._splits = draws, names, splits
         table.measure = measure
         if table.blank:
             warn(table._blank_sentence())
@@ -171,7 +169,6 @@ class Effects(Result, pd.DataFrame):  # type: ignore[misc]
             compare(self._draws[:, later], self._draws[:, earlier]),
             labels,
             [self._names[at] for at in later],
-            [self._outputs[at] for at in later],
             self._splits,
             replace(self.measure, kind=kind),
         )

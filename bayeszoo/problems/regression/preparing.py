@@ -190,11 +190,15 @@ def predictors_of(problem: Problem) -> list[Predictor]:
 def aliases_of(problem: Problem) -> list[Aliases]:
     """For each predictor, what its design cannot estimate."""
     ordered = _kind(problem.model) == "ordered"
+    chosen, _, predictors = _coded(problem, data_of(problem), scored=True)
+    if (main := predictors[0]).formula.strata:
+        within = Sets.of(main.formula, chosen.distinct).centred(main.design, chosen.weight)
+        predictors[0] = replace(main, design=within)
     return [
         aliases_in(
             full.design, kept.coefficients, cutpoints=ordered and full.name in (MAIN, BY_CUTPOINT)
         )
-        for full, kept in zip(predictors_of(problem), coding_of(problem).predictors, strict=True)
+        for full, kept in zip(predictors, coding_of(problem).predictors, strict=True)
     ]
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from bayeszoo.errors import DataError, listing
 from bayeszoo.formulas.design import MOST_CELLS, Design
 from bayeszoo.formulas.formula import Formula
-from bayeszoo.problems.problem import NewRows, Observations, Problem
+from bayeszoo.problems.problem import Observations, Problem
 from bayeszoo.problems.selection import as_codes, collapse
 from bayeszoo.support.arrays import Array, Floats
 
@@ -96,17 +96,6 @@ def by_member(problem: Problem, formula: Formula, frame: pd.DataFrame, y: Array 
     everyone = np.arange(len(frame))
     return _with_rivals(
         problem, seen, sets, everyone, np.isin(everyone, sets.representatives()) if y is None else y
-    )
-
-
-def among_rivals(rows: NewRows, fitted: Problem, members: Array) -> NewRows:
-    """Some members with their own predictors changed, against their rivals as they were."""
-    if "cases" not in fitted.rows:
-        return rows
-    kept = {k: x[members] for k, x in fitted.rows.items() if k == "cases" or "rival_" in k}
-    constants = rows.problem.constants | {"J": fitted.constants["J"]}
-    return replace(
-        rows, problem=replace(rows.problem, rows=rows.problem.rows | kept, constants=constants)
     )
 
 
