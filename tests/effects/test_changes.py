@@ -133,3 +133,20 @@ def test_a_slope_that_another_column_shadows_is_blank():
         fit = linear(noisy(pd.DataFrame({"x": x, "w": 2 * x}), x - 1e6), "y ~ x + w")
     with pytest.warns(bz.BayesZooWarning, match="not estimable"):
         assert fit.marginal_effects().blank == ["x", "w"]
+
+
+def test_what_a_matched_set_shares_has_no_effect_to_estimate():
+    members = bz.load_data("infert").assign(shared=lambda rows: rows.stratum.astype(float) % 7)
+    formula = "case ~ spontaneous + shared + strata(stratum)"
+    with pytest.warns(bz.BayesZooWarning, match="Dropped"):
+        fit = bz.fit("conditional_logistic", members, formula, seed=1)
+    with pytest.warns(bz.BayesZooWarning, match="not estimable"):
+        effects = fit.marginal_effects()
+    assert effects.blank == ["shared"]
+    assert "probability that case is 1" in str(effects)
+
+
+def test_averages_of_either_sign_have_no_ratio():
+    fit = linear(BIRTHS.assign(bwt=BIRTHS.bwt - 2900), "bwt ~ smoke")
+    with pytest.raises(bz.BayesZooError, match="have no ratio"):
+        fit.contrasts("smoke", scale="ratio")

@@ -11,6 +11,7 @@ from scipy.special import logit
 
 from bayeszoo.errors import BayesZooError
 from bayeszoo.fits.effects.averaging import FEWEST_ROWS, Cell, effects_in
+from bayeszoo.fits.effects.result import RATIOS
 from bayeszoo.fits.effects.scenarios import Population, Scenario
 from bayeszoo.fits.expectation import Expectation
 from bayeszoo.fits.group_choices import GroupChoice
@@ -87,7 +88,7 @@ def estimate(setting: Setting, plans: Sequence[Plan]) -> tuple[Floats, list[tupl
         )
     rng, points = np.random.default_rng([fit.seed, 3]), fit.posterior.points
     least = count * len(setting.outputs) * min(len(population.people), 2 * FEWEST_ROWS)
-    if least * len(points) > _BUDGET / 2:
+    if (least + points.shape[1] / 4) * len(points) > _BUDGET / 2:
         points = enough_draws(points, setting.level)
     points = setting.groups.applied(fit.problem, points, rng, one_new=True)
     expectation = Expectation(fit.problem, points, setting.groups, setting.scale == "link")
@@ -108,6 +109,11 @@ def estimate(setting: Setting, plans: Sequence[Plan]) -> tuple[Floats, list[tupl
             elif known.any():
                 averages = _replayed(points, population, cell, scenarios)
                 effects[known] = compare(averages[sources[known].T])
+            if setting.scale in RATIOS and np.isnan(effects[known]).any():
+                raise BayesZooError(
+                    "Some averages are zero or below, or have infinite odds, so they have no "
+                    'ratio. Use scale="difference".'
+                )
             found.append(effects)
     draws = np.reshape(found, (len(plans), len(cells), *found[0].shape))
     return draws.transpose(2, 3, 1, 0, 4), list(cells)

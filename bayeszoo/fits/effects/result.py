@@ -24,7 +24,7 @@ _QUANTITIES = {
     "link": ("difference in the linear predictor", "difference of differences on the link scale"),
 }
 _TITLES = {"means": "Adjusted means", "marginal effects": "Average marginal effects"}
-_RATIOS = ("ratio", "odds_ratio")
+RATIOS = ("ratio", "odds_ratio")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Measure:
     @property
     def null(self) -> float:
         """The value that stands for no effect."""
-        return float(self.scale in _RATIOS)
+        return float(self.scale in RATIOS)
 
     @property
     def quantity(self) -> str:

@@ -44,7 +44,7 @@ from bayeszoo.problems.regression.stacking import (
 from bayeszoo.problems.regression.tallies import one_row_a_category
 from bayeszoo.problems.responses import Response
 from bayeszoo.problems.selection import Selection, named_columns, select
-from bayeszoo.problems.shapes import data_of
+from bayeszoo.problems.shapes import data_of, observations_of
 
 
 def options(model: Model) -> tuple[str, ...]:
@@ -165,9 +165,9 @@ def with_row_for_each_member(problem: Problem) -> Problem:
     """The problem on the rows that the user gave, where its own rows are matched sets."""
     if problem.members is None:
         return problem
-    return replace(
-        encode(problem, problem.members, False).problem, frame=problem.members, members=None
-    )
+    members = encode(problem, problem.members, False).problem
+    seen = replace(observations_of(members), outcome=observations_of(problem).outcome)
+    return replace(members, observations=seen, frame=problem.members, members=None)
 
 
 def coding_of(problem: Problem) -> RegressionCoding:
