@@ -43,7 +43,7 @@ def questions(fitted: "Fit", arguments: Namespace) -> dict[str, Callable[[], Any
         "at": {name: options.listed(text) for name, text in at.items()},
         "groups": arguments.groups,
     }
-    scaled = shared | {"scale": arguments.scale or "difference"}
+    scaled: dict[str, Any] = shared | {"scale": arguments.scale or "difference"}
     tables: dict[str, Callable[[], Any]] = {
         "effects": cache(lambda: fitted.marginal_effects(**scaled)),
         "contrasts": cache(lambda: fitted.contrasts(arguments.contrasts, **scaled)),

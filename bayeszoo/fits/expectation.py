@@ -60,7 +60,9 @@ class Expectation:
         )
         self._covariance = _covariance(problem, values, self._averaged)
         self._selector = _selector(problem, self._averaged)
-        self._spread_in, self._nodes, self._weights = np.empty(0, int), np.zeros((1, 0)), np.ones(1)
+        self._spread_in: Array = np.empty(0, int)  # the linear predictors that the groups enter
+        self._nodes: Floats = np.zeros((1, 0))
+        self._weights: Floats = np.ones(1)
 
     @property
     def cost(self) -> int:
@@ -76,7 +78,7 @@ class Expectation:
         draws = np.linspace(0, self.count - 1, _PROBED).astype(int)
         replayed = rows.bind(prior_only=True, predictive=True).generate(self._points[draws])
         try:
-            found = self.mean(self.predicted(LinearMap.of(rows.constants, rows.rows), draws), draws)
+            found = np.hstack(list(self.of_rows(LinearMap.of(rows.constants, rows.rows), draws)))
             same = np.allclose(found.T.ravel(), replayed["y_mean"].ravel(), 1e-7, 1e-10, True)
         except (BayesZooError, KeyError, ValueError):
             same = False
@@ -90,9 +92,9 @@ class Expectation:
             self._choose_rule(draws)
         return bool(same)
 
-    def predicted(self, rows: LinearMap, draws: Array | Floats, blocks: int = 1) -> Predicted:
-        """At some draws, or at their columns of `coefficients`. See `LinearMap.times`."""
-        eta = rows.times(self.coefficients[:, draws] if draws.ndim == 1 else draws, blocks)
+    def predicted(self, rows: LinearMap, columns: Floats, blocks: int = 1) -> Predicted:
+        """At some draws' columns of `coefficients`. See `LinearMap.times`."""
+        eta = rows.times(columns, blocks)
         shape = (*eta.shape[:2], blocks, len(self._averaged))
         if not len(self._averaged):
             return Predicted(eta, np.empty(shape))
@@ -128,7 +130,7 @@ class Expectation:
         spread = np.einsum("drbp,erbq,bspq->rbsde", loadings, loadings, covariance, optimize=True)
         spread = spread.reshape(rows, -1, count, count)
         if count == 1:
-            return np.sqrt(np.maximum(spread, 0)).transpose(3, 2, 0, 1)
+            return np.asarray(np.sqrt(np.maximum(spread, 0))).transpose(3, 2, 0, 1)
         ridge = 1e-12 * np.trace(spread, axis1=2, axis2=3)[..., None, None] + 1e-200
         return np.linalg.cholesky(spread + ridge * np.eye(count)).transpose(3, 2, 0, 1)
 
@@ -146,7 +148,7 @@ class Expectation:
         varying = coefficient_of_effects(self._problem)[rows["member"][0] - 1]
         owners = np.asarray(constants["owner"])[np.isin(varying, self._averaged)]
         self._spread_in = np.unique(owners) - 1
-        predicted, earlier = self.predicted(probe, draws), np.full((), np.inf)
+        predicted, earlier = self.predicted(probe, self.coefficients[:, draws]), np.full((), np.inf)
         for rule in _rules(len(self._spread_in)):
             before, (self._nodes, self._weights) = (self._nodes, self._weights), rule
             found = self.mean(predicted, draws)

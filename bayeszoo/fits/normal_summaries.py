@@ -5,6 +5,7 @@ of at every draw. The result is used only if it matches the draws on the least c
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -16,6 +17,10 @@ from bayeszoo.support.validation import interval_points
 MOST_AXES = 100
 _CHECKED = 100  # rows with the widest posteriors, and as many again from all over
 _MOST_ERROR = 0.08  # root mean square, as a share of the posterior sd
+_UNBOUNDED: dict[str, tuple[Any, Any]] = {
+    "real": (np.asarray, np.asarray),
+    "count": (np.log, np.exp),
+}
 
 # The means at some points, of some rows or else all, in chunks shaped (points, rows, ...).
 Means = Callable[[Floats, Array | None], Iterator[Floats]]
@@ -44,8 +49,7 @@ def normal_summaries(means: Means, points: Floats, response: str, level: float) 
 
 def _summaries(values: Floats, response: str, level: float) -> tuple[Floats, Floats]:
     """From the values around the centre: the summaries, and the sd on an unbounded scale."""
-    scales = {"real": (np.asarray, np.asarray), "count": (np.log, np.exp)}
-    forward, back = scales.get(response, (special.logit, special.expit))
+    forward, back = _UNBOUNDED.get(response, (special.logit, special.expit))
     values = forward(values)
     above, below = np.split(values[1:], 2)
     middle = values[0] + ((above + below) / 2 - values[0]).sum(axis=0)

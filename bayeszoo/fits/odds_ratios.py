@@ -92,7 +92,9 @@ def _log_odds_ratios(problem: Problem) -> tuple[Floats, list[str]]:
     levels = {part: problem.coding.state["levels"][part.text] for part in formula.fixed.expressions}
     first, cells, names = {part: found[0] for part, found in levels.items()}, [], []
     for a, b, given in _pairs(problem):
-        for x, y, *rest in itertools.product(levels[a][1:], levels[b][1:], *map(levels.get, given)):
+        for x, y, *rest in itertools.product(
+            levels[a][1:], levels[b][1:], *(levels[part] for part in given)
+        ):
             held = first | dict(zip(given, rest, strict=True))
             cells += [held | {a: x, b: y}, held | {a: x}, held | {b: y}, held]
             where = ", ".join(f"{part.name}[{held[part]}]" for part in given)

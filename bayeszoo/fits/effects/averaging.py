@@ -69,7 +69,8 @@ def effects_in(
     Every row is used if that takes at most `budget` values.
     """
     count, size = len(cell.rows), FEWEST_ROWS
-    found, pending = {}, np.arange(len(sources))
+    found: dict[int, Floats] = {}
+    pending = np.arange(len(sources))
     while len(pending):
         used, which = np.unique(sources[pending].T, return_inverse=True)
         part, which = cell.under(used), which.reshape(-1, len(pending))
@@ -104,16 +105,17 @@ def _sampled(cell: Cell, expectation: Expectation, size: int, rng: np.random.Gen
     count = expectation.count
     draws = np.arange(-(-count // _BLOCKS) * _BLOCKS) % count
     columns = np.ascontiguousarray(expectation.coefficients[:, draws])
-    centre = expectation.predicted(cell.linear, _CENTRE)
+    middle = expectation.coefficients[:, _CENTRE]
+    centre = expectation.predicted(cell.linear, middle)
     # Rows with like predictions miss alike, so one is drawn from each stratum of the prediction.
-    first = centre + expectation.predicted(cell.shifts[0].of(cell.rows), _CENTRE)
+    first = centre + expectation.predicted(cell.shifts[0].of(cell.rows), middle)
     order = np.argsort(first.eta.sum(axis=0)[:, 0])
     places = (np.arange(size)[:, None, None] + rng.random((size, 2, _BLOCKS))) / size
     picks = order[np.searchsorted(cell.share[order].cumsum()[:-1], places)]
     estimates, tangents = [], []
     for at, shift in enumerate(cell.shifts):
         added = shift.of(cell.rows)
-        tangent = _tangent(expectation, centre + expectation.predicted(added, _CENTRE))
+        tangent = _tangent(expectation, centre + expectation.predicted(added, middle))
         weights = cell.weights(at, slice(None), cell.share)
         slopes = tangent.slopes * weights
         gradient = cell.linear.weighted_sums(slopes) + added.weighted_sums(slopes)

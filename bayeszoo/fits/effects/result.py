@@ -96,7 +96,7 @@ class Effects(Result, pd.DataFrame):  # type: ignore[misc]
     @property
     def blank(self) -> list[str]:
         """The effects that cannot be estimated."""
-        return list(itertools.compress(self._full_names(), np.isnan(self._draws).any(axis=0)))
+        return list(self.draws.columns[self.draws.isna().any()])
 
     def summary(self, level: float | None = None, interval: str = "equal") -> pd.DataFrame:
         """The table with other intervals.
@@ -157,8 +157,8 @@ class Effects(Result, pd.DataFrame):  # type: ignore[misc]
                 f"Differences need from 1 to {MOST_DIFFERENCES:,} pairs of values of {between}. "
                 "Choose its values with at."
             )
-        pairs = sorted(pair for rows in sets for pair in itertools.combinations(rows, 2))
-        earlier, later = np.array(pairs).T
+        pairs = sorted(x for rows in sets for x in itertools.combinations(np.asarray(rows), 2))
+        earlier, later = [a for a, _ in pairs], [b for _, b in pairs]
         values = list(map(label, labels[between]))
         labels = labels.iloc[later].assign(
             **{between: [f"{values[b]} - {values[a]}" for a, b in pairs]}
