@@ -37,7 +37,7 @@ def hierarchy_of(problem: Problem) -> Hierarchy | None:
 
 def reproduces_density(model: Hierarchy) -> bool:
     """Whether the prior, the rows and the effects sum to the program's own log density."""
-    engine, rng = model.problem.bind(), np.random.default_rng(0)
+    engine, rng = model.whole, np.random.default_rng(0)
     points = model.problem.start_for(engine) + rng.normal(0, 0.3, (_TRIALS, engine.dim))
     covariances, latent = model.covariances(model.scales_at(points)), model.latent_at(points)
     found = model.log_joint(covariances, latent, model.log_lik(latent))

@@ -99,10 +99,15 @@ class Hierarchy:
         self.is_transformed = ~np.isin(
             self._fixed, at[layout.get("theta", slice(0))][~_bounded(problem)]
         )
+        # Most often the scales are just the logs of the sds, and Stan need not be asked for them.
+        trial = self.usual_scales + np.array([[-1.0], [2.0]])
+        found = self.prior.generate(self.prior_points(trial, 0), wanted=["effect"])
+        sds = np.hstack([found[name] for name in ["effect", "sigma"][: 1 + self.normal]])
+        self._logged = sds.shape == trial.shape and np.allclose(sds, np.exp(trial), 1e-14, 0)
         self.is_sd = ~np.isin(self._scales, at[layout.get("partial_cor", slice(0))])
 
     def is_precise(self, scales: Floats) -> bool:
-        """False if a normal outcome's sigma is so small that sums of squares lose it in rounding."""
+        """False if a normal outcome's sigma is so small that it is lost in rounding."""
         total = self.problem.rows["weight"] @ np.square(self.residuals) if self.normal else 0
         return bool(total * self.covariances(scales).precision.max() < MOST_CANCELLED / 100)
 
@@ -129,7 +134,11 @@ class Hierarchy:
         return np.flatnonzero(np.concatenate([own, own[pairs[:, 0] - 1], [True] * self.normal]))
 
     def covariances(self, scales: Floats) -> Covariances:
-        found, first = self.prior.generate(self.prior_points(scales, 0), wanted=["effect"]), 0
+        if self._logged:
+            found = {"effect": np.exp(scales), "sigma": np.exp(scales[:, -1])}
+        else:
+            found = self.prior.generate(self.prior_points(scales, 0), wanted=["effect"])
+        first = 0
         whitening, log_volume = {}, np.full(len(scales), -self.effects / 2 * LOG_TWO_PI)
         for term in self.terms:
             factor = found["effect"][:, first : first + term.width**2].reshape(
@@ -163,7 +172,7 @@ class Hierarchy:
         if self.normal:
             return np.empty((len(latent), 0))
         try:
-            found = self.rows.generate(self.row_points(latent), wanted=["log_lik"])["log_lik"]
+            found = self._pointwise.generate(self.row_points(latent), wanted=["log_lik"])["log_lik"]
         except EngineError:
             if len(latent) > 1:
                 return np.concatenate([self.log_lik(half) for half in np.array_split(latent, 2)])
@@ -179,10 +188,23 @@ class Hierarchy:
         return np.asarray(total + covariances.log_volume)
 
     @cached_property
+    def whole(self) -> Engine:
+        """The problem's own program."""
+        return self.problem.bind()
+
+    @cached_property
     def rows(self) -> Engine:
         """The program without groups. Its points are the fixed parameters, then the offsets."""
+        return self._ungrouped.bind()
+
+    @cached_property
+    def _pointwise(self) -> Engine:
+        return self._ungrouped.bind(pointwise=True)
+
+    @property
+    def _ungrouped(self) -> Problem:
         model = replace(self.problem.model, source=_with_free_offsets(self.problem.model.source))
-        return replace(without_groups(self.problem), model=model).bind(pointwise=True)
+        return replace(without_groups(self.problem), model=model)
 
     def row_points(self, latent: Floats) -> Floats:
         count = len(self.origin)

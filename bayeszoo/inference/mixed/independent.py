@@ -24,11 +24,12 @@ from bayeszoo.numerics.ratios import effective_count
 from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.progress import track
 
-_GLANCE, _PILOT, _EXPANDED = 48, 400, 32
+_GLANCE, _PILOT, _EXPANDED = 48, 300, 64
 _FEWEST_PROPOSALS = 2000
 _HOPELESS_VARIANCE = 3.0  # of the log weights at one value of the scales
 _LEAST_WORTH = 0.4  # of the proposals, as a share of the draws
 _ROUNDS = (0.125, 1, 1.5, 2, 2.5)  # the proposals so far, as a multiple of the draws
+_SMALL_ROUNDS, _SMALL_BATCH = (0.125, 2, 2.5), 250
 _HARMLESS_REPEATS, _MOST_REPEATS, _MOST_PARETO_K = 10, 60, 0.6
 
 
@@ -39,7 +40,9 @@ def sample_at_once(laplace: Laplace, settings: Settings, rng: np.random.Generato
         return None
     wanted = settings.chains * settings.draws
     count, parts, log_weights = max(wanted, _FEWEST_PROPOSALS), [], np.empty(0)
-    for share in np.diff(_ROUNDS, prepend=0):
+    # A small model's proposals cost less than setting it up, so more of them pay.
+    small = guide.system.model.batch(guide.system.block) >= _SMALL_BATCH
+    for share in np.diff(_SMALL_ROUNDS if small else _ROUNDS, prepend=0):
         points, found = _propose(guide, guide.proposal.draw(math.ceil(share * count), rng), rng)
         parts.append(points)
         log_weights = np.concatenate([log_weights, found])
@@ -85,7 +88,7 @@ def _improved(laplace: Laplace, rng: np.random.Generator) -> Guide | None:
 
 
 def _propose(guide: Guide, scales: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """A point of the program for each value of the scales, and its log weight."""
+    """A point of the program for each value of the scales, and its log weight up to a constant."""
     system, model = guide.system, guide.system.model
     points, log_weights = np.empty((len(scales), model.dim)), -guide.proposal.log_density(scales)
     # A normal outcome's groups are drawn exactly, so only its core needs heavy tails.
@@ -99,7 +102,12 @@ def _propose(guide: Guide, scales: Floats, rng: np.random.Generator) -> tuple[Fl
             standard[:, heavy] = drawn
         at = Conditional(system, model.covariances(scales[part]), system.given(standard))
         latent = at.place(standard, standard)
-        log_weights[part] += at.log_weight(standard, latent, model.log_lik(latent))
+        points[part] = found = model.points(at.covariances, latent)
+        if model.normal:
+            log_weights[part] += at.log_weight(standard, latent, model.log_lik(latent))
+        else:
+            log_weights[part] += (
+                model.whole.log_density(found) + at.log_volume + at.covariances.log_volume
+            )
         log_weights[part] -= student_log_density(drawn, df)
-        points[part] = model.points(at.covariances, latent)
     return points, np.fmax(log_weights, -np.inf)

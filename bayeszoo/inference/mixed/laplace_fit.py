@@ -139,11 +139,16 @@ def _newton_step(guides: list[Guide], scales: Floats, latent: Floats) -> tuple[F
         target = conditional.place(np.zeros_like(target), target)
     if model.normal:
         return target, gain
-    before = model.log_joint(covariances, latent, model.log_lik(latent))[0]
+
+    def height(at: Floats) -> float:
+        priors = sum(covariances.log_kernel(term, at).sum() for term in model.terms)
+        return float(model.rows.log_density(model.row_points(at))[0] + priors)
+
+    before = height(latent)
     # The curvature in a log shape can vanish, and a full step would then strand it on a plateau.
     longest = np.abs(target - latent)[0, model.effects :][model.is_transformed].max(initial=1)
     for share in 0.5 ** np.arange(20) / longest:
         trial = latent + share * (target - latent)
-        if model.log_joint(covariances, trial, model.log_lik(trial))[0] > before:
+        if height(trial) > before:
             return trial, gain
     return latent, gain
