@@ -392,7 +392,7 @@ class Fit(Result):
         -------
         float
         """
-        from bayeszoo.fits.hypotheses.statements import probability
+        from bayeszoo.fits.hypotheses.claims import probability
 
         return probability(self.draws, hypothesis)
 

@@ -15,7 +15,7 @@ from bayeszoo.display import Result, Section
 from bayeszoo.engines.protocol import Variables
 from bayeszoo.fits import prediction, summaries
 from bayeszoo.fits.fit import Fit
-from bayeszoo.fits.hypotheses import statements
+from bayeszoo.fits.hypotheses import claims
 from bayeszoo.inference.draws import outputs_at
 from bayeszoo.searching import wording
 from bayeszoo.searching.model_prior import ModelPrior
@@ -155,7 +155,7 @@ class Search(Result):
         -------
         float
         """
-        return statements.probability(self.draws, hypothesis)
+        return claims.probability(self.draws, hypothesis)
 
     def predict(self, new: Any = None, *, kind: str = "mean", level: float = 0.95) -> pd.DataFrame:
         """Predict, averaging over the models.

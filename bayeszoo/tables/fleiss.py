@@ -116,7 +116,7 @@ class FleissKappa(Result):
         -------
         float
         """
-        from bayeszoo.fits.hypotheses.statements import probability
+        from bayeszoo.fits.hypotheses.claims import probability
 
         return probability(self.draws, hypothesis)
 

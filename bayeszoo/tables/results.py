@@ -93,7 +93,7 @@ class TableTest(Result):
         float
             The share of the draws in which it holds.
         """
-        from bayeszoo.fits.hypotheses.statements import probability
+        from bayeszoo.fits.hypotheses.claims import probability
 
         return probability(self.named_draws, hypothesis)
 

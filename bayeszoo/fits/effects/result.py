@@ -127,7 +127,7 @@ class Effects(Result, pd.DataFrame):  # type: ignore[misc]
         -------
         float
         """
-        from bayeszoo.fits.hypotheses.statements import probability
+        from bayeszoo.fits.hypotheses.claims import probability
 
         return probability(self.draws, hypothesis)
 

@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from bayeszoo.fits.hypotheses.charts import STEP, jacobian
+from bayeszoo.fits.hypotheses.claims import Statement, binding
 from bayeszoo.fits.hypotheses.quadrature import UNKNOWN
 from bayeszoo.fits.hypotheses.sides import Side, batches
-from bayeszoo.fits.hypotheses.statements import Statement, binding
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.numerics.pareto import PARETO_LIMIT, pareto_k

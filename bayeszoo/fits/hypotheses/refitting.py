@@ -15,10 +15,10 @@ import numpy as np
 from bayeszoo.errors import BayesZooWarning
 from bayeszoo.fits.fitting import fit_problem
 from bayeszoo.fits.hypotheses.charts import Shape
+from bayeszoo.fits.hypotheses.claims import Relation, Statement, binding
 from bayeszoo.fits.hypotheses.polytopes import Polytope
 from bayeszoo.fits.hypotheses.quadrature import UNKNOWN
 from bayeszoo.fits.hypotheses.sides import Side
-from bayeszoo.fits.hypotheses.statements import Relation, Statement, binding
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.numerics.proposal import Proposal

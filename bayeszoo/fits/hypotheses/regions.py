@@ -19,10 +19,10 @@ from bayeszoo.fits.hypotheses.charts import (
     independent,
     jacobian,
 )
+from bayeszoo.fits.hypotheses.claims import Relation, Statement, binding
 from bayeszoo.fits.hypotheses.polytopes import Filling, Polytope
 from bayeszoo.fits.hypotheses.quadrature import UNKNOWN, integrate
 from bayeszoo.fits.hypotheses.sides import Side
-from bayeszoo.fits.hypotheses.statements import Relation, Statement, binding
 from bayeszoo.numerics.curvature import Mode
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.support.arrays import Array, Floats

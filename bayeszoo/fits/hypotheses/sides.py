@@ -13,7 +13,7 @@ from bayeszoo.engines.protocol import Chains, Engine, Nuts, Variables
 from bayeszoo.errors import EvidenceError, PriorError, listing
 from bayeszoo.fits.evidence import prior_mass
 from bayeszoo.fits.hypotheses.charts import Quantities
-from bayeszoo.fits.hypotheses.statements import Relation
+from bayeszoo.fits.hypotheses.claims import Relation
 from bayeszoo.inference.conjugate import closed_form
 from bayeszoo.inference.mixed.hierarchy import with_few_groups
 from bayeszoo.inference.sampling.diagnostics import Diagnostics

@@ -8,9 +8,9 @@ import numpy as np
 from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import FormulaError
 from bayeszoo.fits.hypotheses.charts import dependence
+from bayeszoo.fits.hypotheses.claims import Relation, Statement, binding
 from bayeszoo.fits.hypotheses.polytopes import Polytope
 from bayeszoo.fits.hypotheses.sides import Side
-from bayeszoo.fits.hypotheses.statements import Relation, Statement, binding
 from bayeszoo.support.arrays import Floats
 
 _MOST_CHECKED = 300  # parameters, for the directions that the likelihood ignores

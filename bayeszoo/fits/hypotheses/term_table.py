@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from bayeszoo.display import Section
 from bayeszoo.errors import FormulaError, ModelError, listing
 from bayeszoo.fits.fitting import fit_problem
-from bayeszoo.fits.hypotheses.statements import Statement, zeros
-from bayeszoo.fits.hypotheses.terms import FixedTerm, fixed_terms
+from bayeszoo.fits.hypotheses.claims import Statement, zeros
+from bayeszoo.fits.hypotheses.fixed_terms import FixedTerm, fixed_terms
 from bayeszoo.fits.hypotheses.testing import Factors, Vary, weigh_all
 from bayeszoo.fits.hypotheses.weighing import Factor
 from bayeszoo.formulas.formula import Formula, formula_text, group_text

@@ -11,6 +11,8 @@ from scipy.special import expit
 from bayeszoo.display import Result, Section, exponential
 from bayeszoo.errors import BayesZooError, FormulaError, warn
 from bayeszoo.fits.fitting import fit_problem
+from bayeszoo.fits.hypotheses.claims import Statement, parse
+from bayeszoo.fits.hypotheses.fixed_terms import fixed_terms, require_unaliased
 from bayeszoo.fits.hypotheses.grammar import EXAMPLES
 from bayeszoo.fits.hypotheses.sides import prior_of, sides_of
 from bayeszoo.fits.hypotheses.soundness import (
@@ -19,8 +21,6 @@ from bayeszoo.fits.hypotheses.soundness import (
     require_estimable,
     require_parameters,
 )
-from bayeszoo.fits.hypotheses.statements import Statement, parse
-from bayeszoo.fits.hypotheses.terms import fixed_terms, require_unaliased
 from bayeszoo.fits.hypotheses.weighing import Factor, surveyed, weigh
 from bayeszoo.numerics.weights import normalised
 from bayeszoo.problems.problem import Problem

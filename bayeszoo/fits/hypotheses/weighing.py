@@ -11,14 +11,14 @@ from functools import partial
 import numpy as np
 
 from bayeszoo.errors import FormulaError
-from bayeszoo.fits.hypotheses.independence import is_even_ordering, narrowed
+from bayeszoo.fits.hypotheses.blocks import is_even_ordering, narrowed
+from bayeszoo.fits.hypotheses.claims import Relation, Statement, binding
 from bayeszoo.fits.hypotheses.lines import share_on_lines
+from bayeszoo.fits.hypotheses.long_tails import warped
 from bayeszoo.fits.hypotheses.quadrature import UNKNOWN
 from bayeszoo.fits.hypotheses.refitting import refitted_mass
 from bayeszoo.fits.hypotheses.regions import EMPTY, region_mass, whole_mass
 from bayeszoo.fits.hypotheses.sides import ONE, Side
-from bayeszoo.fits.hypotheses.statements import Relation, Statement, binding
-from bayeszoo.fits.hypotheses.warping import warped
 from bayeszoo.numerics.convergence import ess_mean
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.numerics.logs import log_sum_exp

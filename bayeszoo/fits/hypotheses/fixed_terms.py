@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeszoo.errors import FormulaError
-from bayeszoo.fits.hypotheses.statements import Statement
+from bayeszoo.fits.hypotheses.claims import Statement
 from bayeszoo.formulas.formula import Term, term_text
 from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import Problem

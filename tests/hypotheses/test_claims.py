@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from bayeszoo.errors import BayesZooError
+from bayeszoo.fits.hypotheses.claims import parse, probability
 from bayeszoo.fits.hypotheses.soundness import consistent
-from bayeszoo.fits.hypotheses.statements import parse, probability
 
 NAMES = ["a", "b", "c", "sd(1 | site)", "log(x)", "no: a", "cutpoints[low|high]", "a:b[x y]"]
 DRAWS = pd.DataFrame(np.random.default_rng(1).normal(size=(500, len(NAMES))), columns=NAMES)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from bayeszoo.engines.protocol import Variables
+from bayeszoo.fits.hypotheses.claims import Statement
 from bayeszoo.fits.hypotheses.sides import Side, batches
-from bayeszoo.fits.hypotheses.statements import Statement
 from bayeszoo.support.arrays import Array, Floats
 
 _PROBES = 6
