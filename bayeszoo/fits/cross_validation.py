@@ -30,6 +30,7 @@ _UNASKED_REFITS = 30
 _CHEAP_VALUES, _LEAST_DRAWS = 12_000_000, 1000
 _FEWEST_PROPOSALS, _MOST_PROPOSALS = 1, 7
 _LEAST_EFFECTIVE = 100  # draws behind a held-out group's likelihood, for an error near 0.1
+_FEWEST_EFFECTIVE = 4  # and behind a held-out row's, for one below 0.5
 _MOST_EVIDENCES = 8  # in one fold
 _MOST_SHUFFLED = 10**9  # NumPy's limit for hypergeometric draws
 _UNMIXED = "The chains of some fits have not converged."
@@ -138,6 +139,11 @@ def _log_mean(log_values: Floats) -> Floats:
     return np.asarray(special.logsumexp(log_values, axis=1) - math.log(log_values.shape[1]))
 
 
+def _effective(log_values: Floats) -> Floats:
+    """How many draws each row's mean is worth."""
+    return np.exp(2 * _log_mean(log_values) - _log_mean(2 * log_values)) * log_values.shape[1]
+
+
 def _held_out(
     folds: list[Array], shared: _Refitting, groups: _Groups, where: dict[str, Any]
 ) -> tuple[Floats, list[str]]:
@@ -161,8 +167,7 @@ def _fold_of_groups(fold: Array, shared: _Refitting) -> tuple[Floats, Array, boo
     points = refit.posterior.points
     log_lik = held.at(points, _proposals(len(points) * held.problem.size), shared.settings.seed)[0]
     elpd = _log_mean(log_lik)
-    effective = len(points) * np.exp(2 * elpd - _log_mean(2 * log_lik))
-    precise = effective >= min(_LEAST_EFFECTIVE, len(points) / 5)
+    precise = _effective(log_lik) >= min(_LEAST_EFFECTIVE, len(points) / 5)
     # A large group can lie where the other groups' posterior has no draws. Its predictive density
     # is also the ratio of the marginal likelihoods with and without it, which needs no overlap.
     if 0 < (~precise).sum() <= _MOST_EVIDENCES and math.isfinite(below := _log_z(refit)):
@@ -221,14 +226,20 @@ def _folds_of_observations(
     items = [(seen.row_of[rows], people) for rows, people in folds]
     shared = (replace(problem, frame=None, observations=None), fit.settings)
     outcomes = run_all(_fold_of_observations, items, shared=shared, label="Refitting", **where)
-    scores, mixed = zip(*(one.result() for one in outcomes), strict=True)
+    scores, effective, mixed = zip(*(one.result() for one in outcomes), strict=True)
     rows, people = map(np.concatenate, zip(*folds, strict=True))
     elpd = np.concatenate(scores)
     total, error = total_and_error(elpd, people)
     pointwise = np.bincount(rows, people * elpd, len(seen.kept)) / np.maximum(seen.frequency, 1)
     penalty = float(problem.rows["weight"] @ fit.scores().pointwise.lppd - total)
-    notes, unit = () if all(mixed) else (_UNMIXED,), scored_unit(problem)
-    return Accuracy(f"{k}-fold", total, error, penalty, all(mixed), pointwise, None, notes, unit)
+    notes = [] if all(mixed) else [_UNMIXED]
+    if rough := int((np.concatenate(effective) < _FEWEST_EFFECTIVE).sum()):
+        notes.append(
+            f"The other folds predict {rough:,} rows so badly that few draws carry their scores, "
+            "which may be too low. Look for outliers, or use more folds or more draws."
+        )
+    method, unit = f"{k}-fold", scored_unit(problem)
+    return Accuracy(method, total, error, penalty, not notes, pointwise, None, tuple(notes), unit)
 
 
 def deal(frequency: Array, k: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
@@ -246,7 +257,8 @@ def deal(frequency: Array, k: int, rng: np.random.Generator) -> list[tuple[Array
 
 def _fold_of_observations(
     fold: tuple[Array, Array], shared: tuple[Problem, Settings]
-) -> tuple[Floats, bool]:
+) -> tuple[Floats, Floats, bool]:
+    """Each row's elpd and the draws that it is worth, and whether the fit converged."""
     (rows, people), (problem, settings) = fold, shared
     rest = scoring.without(problem, np.bincount(rows, people, problem.size))
     posterior = draw_posterior(rest, settings)
@@ -254,5 +266,6 @@ def _fold_of_observations(
     points = posterior.points
     points = points[:: max(1, len(points) // max(_LEAST_DRAWS, _CHEAP_VALUES // len(distinct)))]
     parts = scoring.chunks(problem.take(distinct), len(points))
-    elpd = np.concatenate([_log_mean(scoring.log_lik_at(part, points).T) for part in parts])
-    return elpd[which], _has_mixed(posterior)
+    matrices = (scoring.log_lik_at(part, points).T for part in parts)
+    elpd, effective = np.hstack([[_log_mean(one), _effective(one)] for one in matrices])
+    return elpd[which], effective, _has_mixed(posterior)

@@ -56,6 +56,8 @@ def _named(fit: "Fit", name: str) -> pd.Series:
             f"{fit.problem.model.name}.stan has no declaration, and so no columns. Give an array "
             "with a label for each observation."
         )
+    if name == seen.outcome and name not in fit.problem.coding.columns:
+        raise DataError(f"{name} is the outcome, so it cannot make the groups. Choose a predictor.")
     frames = [used]
     if (
         fit.given is not None

@@ -31,6 +31,7 @@ MOST_REFITS = 200
 # the number of parameters, so 50 draws for each keep elpd's Monte Carlo error near 0.1.
 _MOST_UNTHINNED = 20_000_000
 _LEAST_DRAWS, _DRAWS_A_PARAMETER = 1000, 50
+_DRAWS_AN_EFFECT = 2  # Group effects are too many for that. This keeps the error below 0.5.
 _RESCORED_K = 0.3  # a row with a longer tail than this is scored again, on every draw
 _WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
 
@@ -106,7 +107,9 @@ def score(fit: "Fit", leave_out: bool, workers: int | None = None, executor: Any
         total = np.sum([part.total for part in found], axis=0)
         return Scores(Pointwise(*map(np.concatenate, columns)), total)
 
-    step = len(points) // max(_LEAST_DRAWS, _DRAWS_A_PARAMETER * points.shape[1])
+    effects = problem.constants.get("U", 0)
+    wanted = _DRAWS_A_PARAMETER * (points.shape[1] - effects) + _DRAWS_AN_EFFECT * effects
+    step = len(points) // max(_LEAST_DRAWS, wanted)
     if step < 2 or problem.size * len(points) <= _MOST_UNTHINNED:
         return scored(problem, points)
     found = scored(problem, points[::step])

@@ -87,6 +87,12 @@ def test_folds_hold_people_and_match_the_closed_form():
         assert tallied().kfold(5, executor=pool).elpd == found.elpd
 
 
+def test_a_held_out_row_that_no_draw_predicts_is_unreliable():
+    fit = bz.fit("poisson_gamma", {"y": [1, 2, 0, 1, 2, 300]}, "y", seed=1)
+    assert not fit.kfold(3).reliable
+    assert tallied().kfold(3).reliable
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [({"k": 1}, "k must"), ({"k": 500}, "394 observations"), ({"group": np.ones(6)}, "one level")],

@@ -126,7 +126,13 @@ def test_a_column_outside_the_formula_reveals_a_missing_group_term():
 
 @pytest.mark.parametrize(
     ("by", "message"),
-    [("sight", "site"), (np.arange(3), "3 group labels"), (X.mask(B), "missing"), (3, "name")],
+    [
+        ("sight", "site"),
+        ("count", "is the outcome"),
+        (np.arange(3), "3 group labels"),
+        (X.mask(B), "missing"),
+        (3, "name"),
+    ],
 )
 def test_bad_groups_are_refused(by, message):
     with pytest.raises(bz.BayesZooError, match=message):
