@@ -28,6 +28,8 @@ from .problems.catalog import models as models
 from .reading.datasets import describe_dataset as describe_dataset
 from .reading.datasets import list_datasets as list_datasets
 from .reading.datasets import load_data as load_data
+from .reports.archive import load as load
+from .reports.paper_tables import table as table
 from .searching import search as search
 from .tables.ab_test import ab_test as ab_test
 from .tables.bayes_rule import bayes_rule as bayes_rule

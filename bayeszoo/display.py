@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.errors import checking_options
+from bayeszoo.errors import BayesZooError, checking_options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+FilePath = str | os.PathLike[str]
 TEXT_WIDTH = 100
 # Columns that are read by their differences or against a threshold, and so need fixed decimals.
 _PLACES = {
@@ -81,6 +82,55 @@ class Result:
         """The analysis and its finding, in words ready for a paper."""
         return " ".join(line for section in self.sections() for line in section.text)
 
+    def summary(self) -> pd.DataFrame:
+        """The result's main numbers, unrounded.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        if isinstance(self, pd.DataFrame):
+            return pd.DataFrame(self, copy=True)
+        tables = (section.table for section in self.sections() if section.table is not None)
+        if (first := next(tables, None)) is None:
+            raise BayesZooError(f"A {type(self).__name__} has no table. Print it, or use to_dict.")
+        return first
+
+    def table(self, path: FilePath | None = None, **options: Any) -> pd.DataFrame:
+        """A table for a paper: rounded text under plain headings.
+
+        Parameters
+        ----------
+        path
+            Also write it, as .docx, .xlsx, .tex, .md or .csv.
+        options
+            `level`, `digits` and, for a fit, `ratios` and `focus`, as in `bayeszoo.table`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With its footnote in `attrs["note"]`.
+        """
+        from bayeszoo.reports import table_of
+
+        return table_of(self, path, **options)
+
+    def save(self, path: FilePath) -> Path:
+        """Write one netCDF file that `bayeszoo.load` opens. It contains any data that were used.
+
+        Parameters
+        ----------
+        path
+            The file, which is replaced only once the new one is whole.
+
+        Returns
+        -------
+        pathlib.Path
+        """
+        from bayeszoo.reports import save_result
+
+        return save_result(self, path)
+
     def plots(self) -> dict[str, str]:
         """Each kind of plot, the default first, and its "module.function" in bayeszoo.plots."""
         return {}
@@ -111,13 +161,15 @@ class Result:
 
         return plot(self, kind, **options)
 
-    def report(self, path: str | os.PathLike[str]) -> Path:
+    def report(self, path: FilePath, *, focus: str | Sequence[str] | None = None) -> Path:
         """Write one self-contained HTML page.
 
         Parameters
         ----------
         path
             The .html file to write.
+        focus
+            For a fit, the predictors that the page is about.
 
         Returns
         -------
@@ -125,7 +177,7 @@ class Result:
         """
         from bayeszoo.reports import write_report
 
-        return write_report(self, path)
+        return write_report(self, path, focus)
 
     def __repr__(self) -> str:
         return "\n\n".join(section_text(section) for section in self.sections())
@@ -159,6 +211,35 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
+def estimate_text(low: float, median: float, high: float, places: int | None = None) -> str:
+    """As "2.09 [1.78, 2.46]". By default, with decimals enough to show the interval's width."""
+    values = (median, low, high)
+    if math.isnan(median):
+        return "not estimable"
+    if places is None:
+        size = median if low > 0 else max(map(abs, values))
+        usual = 2 if size < 10 else 1 if size < 100 else 0
+        width = high - low
+        places = max(usual, 1 - math.floor(math.log10(width))) if 0 < width < math.inf else usual
+
+    def text(value: float) -> str:
+        # A ratio that was rounded to zero would say that something cannot happen.
+        lost = low > 0 and value < 10.0**-places / 2
+        if lost or not abs(value) < 1e9 or (places > 8 and abs(value) < 1e-4):
+            return number(value, 2)
+        return fixed(value, places)
+
+    return "{} [{}, {}]".format(*map(text, values))
+
+
+def probability_text(value: float, places: int = 3) -> str:
+    """A probability that is never rounded to impossible or certain."""
+    least = 10.0**-places
+    if value < least / 2:
+        return f"<{least:g}"
+    return f">{1 - least:g}" if value > 1 - least / 2 else fixed(value, places)
+
+
 def exponential(log_value: float) -> str:
     """exp(log_value), as a power of ten when it is too large or small to write out."""
     if not math.isfinite(log_value) or abs(log_value) < math.log(1e4):
@@ -178,7 +259,7 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def fixed(value: float, places: int) -> str:
-    return "" if math.isnan(value) else f"{value:.{places}f}"
+    return "" if math.isnan(value) else f"{value:z.{places}f}"
 
 
 def section_text(section: Section) -> str:

@@ -1,6 +1,9 @@
 import csv
 import io
 import re
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -101,10 +104,65 @@ def test_a_table_with_no_rows_keeps_its_header(format):
 
 
 def test_mistakes_are_named_and_write_nothing(tmp_path):
-    with pytest.raises(bz.BayesZooError, match=r"suffix '\.xlsx'"):
-        export_table(ESTIMATES, tmp_path / "table.xlsx")
+    with pytest.raises(bz.BayesZooError, match=r"suffix '\.ods'"):
+        export_table(ESTIMATES, tmp_path / "table.ods")
     with pytest.raises(bz.BayesZooError, match="summary"):
         export_table(bz.mcnemar([[1, 2], [3, 4]]), tmp_path / "table.csv")
     with pytest.raises(bz.BayesZooError, match="markdown"):
         table_text(ESTIMATES, "markdwn")
     assert not list(tmp_path.iterdir())
+
+
+def for_a_paper(names):
+    index = pd.MultiIndex.from_product([["Odds ratio"], names], names=["Quantity", "Term"])
+    table = pd.DataFrame({"Estimate [95% CrI]": "-2.09 [-2.46, 1.78]"}, index)
+    table.attrs = {"note": "95% of #1 & <2>_3.", "grouped": True}
+    return table
+
+
+AWKWARD = ["=1+1", "a_b & 5% {c} $d #e ~f ^g \\h", "[1]", "x \N{MULTIPLICATION SIGN} é <b>", "007"]
+
+
+def test_log_evidence_keeps_its_decimals():
+    table = pd.DataFrame({"log_z": [-1234.561, -1234.912]})
+    assert "-1234.561" in table_text(table, "markdown")
+
+
+def test_word_holds_the_text_as_it_is(tmp_path):
+    docx = pytest.importorskip("docx")
+    document = docx.Document(export_table(for_a_paper(AWKWARD), tmp_path / "t.docx"))
+    header, heading, *rows = ([cell.text for cell in row.cells] for row in document.tables[0].rows)
+    assert (header, heading[0]) == (["Term", "Estimate [95% CrI]"], "Odds ratio")
+    assert rows == [[name, "-2.09 [-2.46, 1.78]"] for name in AWKWARD]
+    assert document.paragraphs[-1].text == "95% of #1 & <2>_3."
+
+
+def test_excel_keeps_text_as_text_and_numbers_unrounded(tmp_path):
+    openpyxl = pytest.importorskip("openpyxl")
+    table = pd.DataFrame({"=A1": [-1 / 3, np.nan, np.inf, 2]}, ["=1+1", "#N/A", "007", "bell\a"])
+    sheet = openpyxl.load_workbook(export_table(table, tmp_path / "t.xlsx")).active
+    assert [x.value for x in sheet["A"][1:]] == ["=1+1", "#N/A", "007", "bell\ufffd"]
+    assert {x.data_type for x in [*sheet["A"][1:], sheet["B1"]]} == {"s"}
+    assert [x.value for x in sheet["B"]] == ["=A1", -1 / 3, None, "inf", 2]
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "docx", None)
+    with pytest.raises(bz.BayesZooError, match=r"bayeszoo\[word\]"):
+        export_table(ESTIMATES, tmp_path / "t.docx")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_latex_compiles(tmp_path):
+    wide = for_a_paper(["[a]"]).assign(**{f"* Model_{at} of several": "1.2e+10" for at in range(4)})
+    tables = [ESTIMATES, for_a_paper(AWKWARD), wide, *map(everywhere, AWKWARD)]
+    body = "\n\n".join(table_text(table, "latex") for table in tables)
+    source = (
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    )
+    (tmp_path / "paper.tex").write_text(source, encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120, check=False)
+    assert done.returncode == 0, done.stdout[-1500:]
+    assert (tmp_path / "paper.pdf").stat().st_size

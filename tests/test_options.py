@@ -42,7 +42,7 @@ def test_every_public_function_and_method_refuses_an_unknown_keyword(fit):
         functions += [
             getattr(result, name)
             for name in names
-            if inspect.isfunction(getattr(type(result), name))
+            if inspect.isfunction(getattr(type(result), name)) and name not in vars(result)
         ]
     closed = [one for one in functions if not takes_any_keyword(one)]
     assert len(closed) > 60

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import bayeszoo as bz
-from bayeszoo.display import Section, number
+from bayeszoo.display import Section
 from bayeszoo.reports import page
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeszoo.BayesZooWarning")
@@ -49,17 +49,18 @@ def fit_report(marked_up, tmp_path_factory):
 def test_a_fit_report_is_complete(marked_up, fit_report):
     fit, text = marked_up[1], fit_report.read_text(encoding="utf-8")
     assert headings(text) == [
+        "Answer",
+        "Effects",
+        "Checks",
         "Paragraph for a paper",
         "Data",
         "Priors",
         "Posterior",
-        "Odds ratios",
-        "Sampling",
         "Evidence and predictive accuracy",
-        "Plots",
+        "Sampling",
         "Versions and seed",
     ]
-    ratio = number(np.exp(fit.draws.iloc[:, 1].median()))
+    ratio = f"{np.exp(fit.draws.iloc[:, 1].median()):.2f} ["
     facts = [fit.paragraph(), "Dropped 1 of 60 rows", ratio, f"{fit.loo().elpd:.2f}", "Seed: 41."]
     for fact in [*facts, repr(fit.evidence()).splitlines()[0], f"bayeszoo {bz.__version__}"]:
         assert html.escape(fact) in text
@@ -100,7 +101,7 @@ def test_a_browser_shows_markup_as_text(fit_report, tmp_path):
         (
             lambda data, fit: bz.independence(data, "joint", rows=COLUMN, columns="y"),
             "Bayes factor",
-            3,
+            4,
         ),
         (
             lambda data, fit: bz.search("logistic", data, f"y ~ `{COLUMN}`", success="<u>yes"),
@@ -117,10 +118,31 @@ def test_a_browser_shows_markup_as_text(fit_report, tmp_path):
 def test_other_results(marked_up, tmp_path, make, heading, pictures):
     result = make(*marked_up)
     text = written(result, tmp_path)
-    assert {heading, "Paragraph for a paper", "Versions and seed"} <= set(headings(text))
+    assert {heading, "Versions and seed"} <= set(headings(text))
+    assert headings(text)[0] == "Answer"
     assert html.escape(result.paragraph()) in text
     assert set(tags(text)) <= OWN_TAGS
     assert tags(text)["img"] == pictures
+
+
+def test_a_report_with_a_focus_answers_that_question(tmp_path):
+    fit = bz.fit("logistic", "birthwt", "low ~ lwt + smoke + race", seed=1, draws=250)
+    text = fit.report(tmp_path / "r.html", focus="race").read_text(encoding="utf-8")
+    answer, effects = text.split("<h2>")[1:3]
+    assert "for race = black" in answer
+    assert "smoke = 1" not in answer
+    assert "race (black vs white)" in effects
+    assert ">smoke<" not in effects
+    assert "Predictions against race" in effects
+
+
+def test_a_large_fit_reports_only_the_scores_that_it_has(tmp_path, monkeypatch):
+    monkeypatch.setattr("bayeszoo.reports.fit_report._MOST_SCORED", 0)
+    fit = bz.fit("beta_binomial", "birthwt", "low", seed=1, draws=100)
+    log_z = repr(fit.evidence()).splitlines()[0]
+    text = written(fit, tmp_path)
+    assert html.escape(log_z) in text
+    assert "LOO is slow" in text
 
 
 def test_a_report_says_why_a_score_is_missing(tmp_path):

@@ -31,7 +31,7 @@ def test_rows_and_trials_are_both_stated():
     table = {"arm": list("abab"), "wins": [500, 560, 480, 590], "n": [10000, 10020, 10010, 10020]}
     fit = bz.fit("logistic", table, "wins ~ arm", trials="n", seed=1)
     assert "40,050 trials in 4 rows. LOO leaves out a whole row" in str(fit)
-    assert "BIC counts rows" in fit.paragraph()
+    assert "BIC counts rows" in repr(fit)
     assert "by row of trials" in str(fit.loo())
 
 

@@ -29,12 +29,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"cannot place {' '.join(extra)}. {advice}")
     try:
         # Imported late, so that --help and a mistyped option are answered at once.
-        from bayeszoo.cli import commands, output, table_commands, writing
+        from bayeszoo.cli import commands, output, paper, table_commands, writing
 
         writing.require_writable(arguments)
         with _quiet_output(), _plain_warnings():
             name = arguments.command.replace("-", "_")
             result = (getattr(commands, name, None) or getattr(table_commands, name))(arguments)
+            result = paper.with_paper(result, arguments)
             text = output.as_json(result) if arguments.json else output.as_text(result)
         # The answer is printed first, so that it is not lost if a file cannot be written.
         _print(text)

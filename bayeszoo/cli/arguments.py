@@ -49,7 +49,7 @@ def _sampling(command: Parser) -> None:
     group.add_argument("--draws", type=int, default=1000, help="kept from each chain")
 
 
-def _questions(command: Parser) -> None:
+def questions(command: Parser) -> None:
     group = command.add_argument_group("also print")
     group.add_argument("--evidence", nargs="?", const="auto", metavar="METHOD", help="or 'all'")
     group.add_argument("--target-error", type=float, help="for the evidence")
@@ -65,6 +65,7 @@ def _questions(command: Parser) -> None:
     group.add_argument("--pool", action="store_true", help="a model-averaged meta-analysis")
     group.add_argument("--ranking", action="store_true", help="a Bradley-Terry league table")
     group.add_argument("--proportional-odds", action="store_true", help="check that assumption")
+    flags.focus(command)
     flags.sensitivity(command)
     effect_options.add(command)
     check_options.add(command)
@@ -95,10 +96,14 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     "datasets": ("list the bundled data sets, or describe one", flags.one("name", nargs="?")),
     "fit": (
         "fit a model",
-        *(_MODEL, _OPTIONAL_SOURCE, _FORMULA, *FITTING, flags.outputs, _questions),
-        flags.one("--save", metavar="FILE", help="write the fit, data included, as netCDF"),
+        *(_MODEL, _OPTIONAL_SOURCE, _FORMULA, *FITTING, flags.outputs, questions),
     ),
-    "show": ("print a saved fit", flags.one("fit", help="a saved fit"), flags.outputs, _questions),
+    "show": (
+        "print a saved result",
+        flags.one("fit", help="a saved fit or other result"),
+        flags.outputs,
+        questions,
+    ),
     "compare": (
         "compare formulas, or saved fits",
         flags.one(

@@ -11,6 +11,7 @@ import pandas as pd
 import bayeszoo as bz
 from bayeszoo.cli import check_options, effect_options, flags, options
 from bayeszoo.cli.arguments import FITTING
+from bayeszoo.cli.arguments import questions as fit_questions
 from bayeszoo.cli.output import Answer
 from bayeszoo.errors import BayesZooError, EvidenceError, listing, require_choice
 from bayeszoo.support.validation import choose_seed
@@ -65,7 +66,11 @@ def fit(arguments: Namespace) -> Answer:
 def show(arguments: Namespace) -> Answer:
     effect_options.require_used(arguments)
     check_options.require_used(arguments)
-    return _with_questions(bz.load_fit(arguments.fit), arguments)
+    saved = bz.load(arguments.fit)
+    if isinstance(saved, bz.Fit):
+        return _with_questions(saved, arguments)
+    options.refuse(arguments, flags.dests(fit_questions), "on a saved result that is not a fit")
+    return Answer(saved)
 
 
 def export_stan(arguments: Namespace) -> Any:

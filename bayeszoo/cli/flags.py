@@ -51,7 +51,7 @@ def seed(command: Parser) -> None:
 
 
 def table_out(command: Parser) -> None:
-    about = "write the table as .csv, .md or .tex"
+    about = "write the table as .csv, .md or .tex, or for a paper as .docx or .xlsx"
     command.add_argument("--table", metavar="[KIND=]FILE", action="append", help=about)
 
 
@@ -61,6 +61,15 @@ def outputs(command: Parser) -> None:
     command.add_argument("--plot-x", metavar="COLUMN", help="an effect plot's predictor")
     command.add_argument("--plot-by", metavar="COLUMN", help="an effect plot's groups")
     table_out(command)
+    command.add_argument("--paper", action="store_true", help="a table and a paragraph for a paper")
+    command.add_argument(
+        "--save", metavar="FILE", help="write the result, data included, as netCDF"
+    )
+
+
+def focus(command: Parser) -> None:
+    about = "the predictors that --paper and --report are about"
+    command.add_argument("--focus", metavar="A,B", help=about)
 
 
 def workers(command: Parser) -> None:

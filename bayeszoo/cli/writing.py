@@ -10,6 +10,7 @@ import bayeszoo as bz
 from bayeszoo.cli.effect_options import DERIVED, REFINEMENTS, TABLES
 from bayeszoo.cli.options import listed
 from bayeszoo.cli.output import Answer, extra_sections
+from bayeszoo.cli.paper import focus_of
 from bayeszoo.display import Result
 from bayeszoo.errors import BayesZooError, listing, require_choice
 from bayeszoo.support.atomic import writable
@@ -17,6 +18,7 @@ from bayeszoo.support.atomic import writable
 _LONGEST_NAME = 255  # anything longer is a formula, and too long to look up as a file
 # Options that restate the estimates. Their tables take the place of the summary.
 _RESTATING = ("ratios", "ml", *TABLES, *DERIVED, "ranking")
+_FOR_PAPERS = (".docx", ".xlsx")
 # The plot that each option asks for.
 _PLOTS = {
     "ratios": "forest",
@@ -45,18 +47,19 @@ def write_files(result: Any, arguments: Namespace) -> None:
     if given.get("save"):
         answer.main.save(given["save"])
     for kind, path in _named(given.get("table")):
-        bz.export_table(_chosen_table(answer, kind), path)
+        for_paper = "paper" in answer.extras or Path(path).suffix.lower() in _FOR_PAPERS
+        bz.export_table(_chosen_table(answer, kind, for_paper, focus_of(arguments)), path)
     for kind, path, options in _plots(given):
         if kind in answer.extras.keys() & {*TABLES, "differences"}:
             answer.extras[kind].plot(path=path)
         else:
             answer.main.plot(kind, path=path, **options)
     if given.get("report"):
-        from bayeszoo.reports import write_page
-        from bayeszoo.reports.contents import contents
+        from bayeszoo.reports import write_report
 
-        title, (*parts, provenance) = contents(answer.main)
-        write_page(title, [*parts, *extra_sections(answer), provenance], given["report"])
+        focus = listed(given.get("focus"))
+        extras = {name: x for name, x in answer.extras.items() if name != "paper"}
+        write_report(answer.main, given["report"], focus, extra_sections(Answer(None, extras)))
 
 
 def _input_paths(given: dict[str, Any]) -> list[Path]:
@@ -100,21 +103,34 @@ def _plots(given: dict[str, Any]) -> list[tuple[str | None, str, dict[str, Any]]
     return plots
 
 
-def _chosen_table(answer: Answer, kind: str | None) -> pd.DataFrame:
+def _chosen_table(
+    answer: Answer, kind: str | None, for_paper: bool, focus: dict[str, Any]
+) -> pd.DataFrame:
     """The table of that kind; or else every table that was asked for, one under another."""
-    results = {"summary": answer.main, **answer.extras}
+
+    def table(name: str) -> pd.DataFrame:
+        if name == "estimates":
+            return bz.table(answer.main, **focus)
+        if name == "paper" or (for_paper and name == "ratios"):
+            return answer.main.table(**focus)  # type: ignore[no-any-return]
+        found = answer.main if name == "summary" else answer.extras[name]
+        if for_paper and name != "summary" and isinstance(found, Result) and _has_table(found):
+            return Result.table(found)
+        return _table(found)
+
+    is_result = isinstance(answer.main, Result)
     if kind is not None:
-        require_choice("table", kind.replace("-", "_"), results)
-        return _table(results[kind.replace("-", "_")])
-    names = [name for name, extra in answer.extras.items() if _has_table(extra)]
+        kinds = ["summary", *["paper", "estimates"] * is_result, *answer.extras]
+        require_choice("table", kind.replace("-", "_"), dict.fromkeys(kinds))
+        return table(kind.replace("-", "_"))
+    names = [name for name, extra in answer.extras.items() if _has_table(extra) and name != "paper"]
     if not set(names) & set(_RESTATING):
-        names.insert(0, "summary")
-    tables = {name: _table(results[name]) for name in names}
+        names.insert(0, "paper" if for_paper and is_result else "summary")
+    tables = {name: table(name) for name in names}
     if len(tables) == 1:
         return tables[names[0]]
     return pd.concat(
-        {name: table.set_axis(_labels(table)) for name, table in tables.items()},
-        names=["table", "name"],
+        {name: one.set_axis(_labels(one)) for name, one in tables.items()}, names=["table", "name"]
     )
 
 
@@ -127,9 +143,10 @@ def _has_table(extra: Any) -> bool:
 def _table(result: Any) -> pd.DataFrame:
     if isinstance(result, pd.DataFrame):
         return pd.DataFrame(result)
-    for name in ("models", "summary", "table"):
-        if (found := getattr(result, name, None)) is not None:
-            return pd.DataFrame(found() if callable(found) else found)
+    if hasattr(result, "models"):
+        return pd.DataFrame(result.models)
+    if _has_table(result):
+        return pd.DataFrame(result.summary())
     entries = result.to_dict() if hasattr(result, "to_dict") else result
     return pd.DataFrame([{key: x for key, x in entries.items() if not isinstance(x, list)}])
 

@@ -626,14 +626,27 @@ class Fit(Result):
     def plots(self) -> dict[str, str]:
         return presentation.plots(self)
 
-    def report_plots(self) -> dict[str, dict[str, Any]]:
-        return presentation.report_plots(self)
+    def has_computed(self, score: str) -> bool:
+        """Whether the default "evidence" or "loo" is at hand, and so costs nothing more."""
+        return (
+            ("auto", None, False) in self._evidence if score == "evidence" else True in self._scores
+        )
 
-    def report_sections(self) -> list[Section]:
-        return presentation.report_sections(self)
+    def paragraph(self, focus: str | Sequence[str] | None = None) -> str:
+        """The model, its findings and its computation, in words ready for a paper.
 
-    def paragraph(self) -> str:
-        return narration.paragraph(self)
+        Parameters
+        ----------
+        focus
+            The predictors to speak of, which also get their average predictions. By default, all.
+
+        Returns
+        -------
+        str
+        """
+        from bayeszoo.fits.prose.composing import findings, focused, paragraph
+
+        return paragraph(self, findings(self, focused(self, focus)))
 
     def to_dict(self) -> dict[str, Any]:
         return narration.record(self)

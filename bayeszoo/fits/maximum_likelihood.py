@@ -1,7 +1,7 @@
 """Maximum likelihood, from the same Stan program with the prior taken away."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +27,7 @@ MOST_PARAMETERS = 1000
 
 @dataclass(frozen=True, repr=False)
 class MaximumLikelihood(Result):
-    table: pd.DataFrame  # estimate, se, z and p
+    table: pd.DataFrame = field()  # type: ignore[assignment]  # estimate, se, z and p
     log_likelihood: float
     parameter_count: int
     problem: Problem

@@ -1,19 +1,19 @@
-"""A fit in words: what it prints, its paragraph for a paper, and its JSON record."""
+"""A fit in words: what it prints, and its JSON record."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from bayeszoo.display import Section, number
+from bayeszoo.display import Section
 from bayeszoo.fits.odds_ratios import coding_sentences, is_table, ratio_name
 from bayeszoo.fits.studies import overall_sections
 from bayeszoo.inference.sampling.routes import ROUTES
 from bayeszoo.problems.problem import Problem
+from bayeszoo.problems.shapes import observations_of
 
 if TYPE_CHECKING:
     from bayeszoo.fits.fit import Fit
 
 _MOST_PRINTED = 60
-_MOST_NARRATED = 8
 
 
 def title(problem: Problem) -> str:
@@ -25,16 +25,18 @@ def data_sentences(problem: Problem) -> list[str]:
     seen = problem.observations
     if seen is None or problem.bare:
         return problem.notes + problem.cautions
-    count = _plural(seen.count, "observation" if seen.unit == "row" else seen.unit)
-    rows = f" in {len(seen.kept):,} weighted rows" if seen.count != len(seen.kept) else ""
-    if trials := _pooled_trials(problem):
-        sentence = (
-            f"{trials:,} trials in {_plural(seen.count, 'row')}. LOO leaves out a whole row at a "
-            "time, and BIC counts rows."
-        )
-    else:
-        sentence = f"{count}{rows}."
+    scored = " LOO leaves out a whole row at a time, and BIC counts rows."
+    sentence = f"{size_text(problem)}.{scored if _pooled_trials(problem) else ''}"
     return [sentence, *problem.notes, *problem.cautions]
+
+
+def size_text(problem: Problem) -> str:
+    """How much data there are, as "189 observations"."""
+    seen = observations_of(problem)
+    if trials := _pooled_trials(problem):
+        return f"{trials:,} trials in {_plural(seen.count, 'row')}"
+    count = _plural(seen.count, "observation" if seen.unit == "row" else seen.unit)
+    return count + (f" in {len(seen.kept):,} weighted rows" if seen.count != len(seen.kept) else "")
 
 
 def scored_unit(problem: Problem) -> str:
@@ -92,38 +94,8 @@ def ratio_sections(fit: "Fit") -> list[Section]:
     return [Section(f"{ratio.capitalize()}s", table.head(_MOST_PRINTED), text)]
 
 
-def paragraph(fit: "Fit") -> str:
-    sentences = [f"We fitted a Bayesian model ({title(fit.problem)}) with bayeszoo and Stan."]
-    sentences += data_sentences(fit.problem)
-    if fit.priors:
-        priors = "; ".join(f"{name}: {text}" for name, text in fit.priors.items())
-        sentences.append(f"The priors were {priors.replace(' (default)', '')}.")
-    sentences += [f"We took {sampling_sentence(fit)}", *_checks(fit)]
-    sentences += [*coding_sentences(fit.problem), _estimates_sentence(fit)]
-    return " ".join(sentences)
-
-
 def _checks(fit: "Fit") -> list[str]:
     return [] if fit.route == "exact" else fit.diagnostics.sentences()
-
-
-def _estimates_sentence(fit: "Fit") -> str:
-    """A regression with slopes leaves out its intercepts, and gives ratios where it has them."""
-    has_slopes = fit.problem.coding.has_slopes
-    ratio = ratio_name(fit.problem)
-    table = fit.summary(ratios=bool(ratio), details=False)
-    if has_slopes:
-        table = table[[not name.endswith("Intercept") for name in table.index]]
-    estimates = [
-        f"{name} {number(row['50%'])} [{number(row['2.5%'])}, {number(row['97.5%'])}]"
-        for name, row in table.head(_MOST_NARRATED).iterrows()
-    ]
-    if len(table) > _MOST_NARRATED:
-        estimates.append("the rest are in the table")
-    return (
-        f"Posterior medians of the {ratio or 'parameter'}s, with 95% credible intervals, were: "
-        f"{'; '.join(estimates)}."
-    )
 
 
 def record(fit: "Fit") -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +26,8 @@ _SUM_CODING = (
 )
 # Two factors, and those that their association depends on.
 Pair = tuple[Expression, Expression, list[Expression]]
+# A factor, one of its levels, and its first level.
+Side = tuple[str, str, str]
 
 
 def is_table(problem: Problem) -> bool:
@@ -60,6 +63,18 @@ def ratio_draws(fit: "Fit") -> tuple[Floats, list[str]]:
     return np.exp(beta), labels
 
 
+def odds_ratio_rows(problem: Problem) -> Iterator[tuple[str, Side, Side, dict[str, str]]]:
+    """Each conditional odds ratio's label, its two sides, and the levels that it depends on."""
+    levels = problem.coding.state["levels"]
+    for a, b, given in _pairs(problem):
+        (x0, *xs), (y0, *ys) = levels[a.text], levels[b.text]
+        for x, y, *rest in itertools.product(xs, ys, *(levels[part.text] for part in given)):
+            held = {part.name: level for part, level in zip(given, rest, strict=True)}
+            where = ", ".join(f"{name}[{level}]" for name, level in held.items())
+            label = f"{a.name}[{x}]:{b.name}[{y}]" + (f" | {where}" if given else "")
+            yield label, (a.name, x, x0), (b.name, y, y0), held
+
+
 def _pairs(problem: Problem) -> list[Pair]:
     terms = fitted_formulas(problem)[MAIN].fixed.terms
     pairs: dict[frozenset[Expression], Pair] = {}
@@ -89,21 +104,18 @@ def _log_odds_ratios(problem: Problem) -> tuple[Floats, list[str]]:
             f"{MOST_ODDS_RATIOS:,}. Use contrasts() with by= for those that you need."
         )
     formula, kept = fitted_formulas(problem)[MAIN], coding_of(problem).main.coefficients
-    levels = {part: problem.coding.state["levels"][part.text] for part in formula.fixed.expressions}
-    first, cells, names = {part: found[0] for part, found in levels.items()}, [], []
-    for a, b, given in _pairs(problem):
-        for x, y, *rest in itertools.product(
-            levels[a][1:], levels[b][1:], *(levels[part] for part in given)
-        ):
-            held = first | dict(zip(given, rest, strict=True))
-            cells += [held | {a: x, b: y}, held | {a: x}, held | {b: y}, held]
-            where = ", ".join(f"{part.name}[{held[part]}]" for part in given)
-            names.append(f"{a.name}[{x}]:{b.name}[{y}]" + (f" | {where}" if given else ""))
+    parts = {part.name: part for part in formula.fixed.expressions}
+    first = {name: problem.coding.state["levels"][part.text][0] for name, part in parts.items()}
+    cells, names = [], []
+    for name, (a, x, _), (b, y, _), given in odds_ratio_rows(problem):
+        held = first | given
+        cells += [held | {a: x, b: y}, held | {a: x}, held | {b: y}, held]
+        names.append(name)
     if not cells:
         return np.empty((0, len(kept))), []
     columns = {
-        part.columns[0]: pd.Series([cell[part] for cell in cells], dtype="category")
-        for part in first
+        part.columns[0]: pd.Series([cell[name] for cell in cells], dtype="category")
+        for name, part in parts.items()
     }
     rows = Evaluator(columns, np.ones(len(cells)), problem.coding.state)
     design = predictor_on(problem.model, MAIN, formula, rows, []).design

@@ -51,7 +51,17 @@ _SHAPES: dict[str, tuple[type[Coding], dict[str, str]]] = {
 
 def to_record(fit: Fit) -> Record:
     """What the fit used, and nothing else: no folder, row label or name of an unused column."""
-    problem, posterior, seen = fit.problem, fit.posterior, fit.problem.observations
+    posterior = fit.posterior
+    return {
+        **problem_record(fit.problem),
+        "settings": _written(fit.settings, _SETTINGS),
+        "draws": _written(posterior.chains, _CHAINS)
+        | {"values": posterior.values, "engine": posterior.engine_name},
+    }
+
+
+def problem_record(problem: Problem) -> Record:
+    seen = problem.observations
     origins = [[Path(file).name, line] for file, line in problem.model.origins]
     frame = problem.frame
     return {
@@ -63,9 +73,6 @@ def to_record(fit: Fit) -> Record:
         "frame": frame.set_axis(seen.kept) if frame is not None and seen else None,
         "members": None if problem.members is None else problem.members.reset_index(drop=True),
         "coding": _coding_record(problem),
-        "settings": _written(fit.settings, _SETTINGS),
-        "draws": _written(posterior.chains, _CHAINS)
-        | {"values": posterior.values, "engine": posterior.engine_name},
     }
 
 

@@ -8,8 +8,9 @@ import hashlib
 import json
 import os
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,23 +19,30 @@ import bayeszoo
 from bayeszoo.errors import DataError
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.migration import from_format_1
-from bayeszoo.fits.records import from_record, to_record
+from bayeszoo.fits.records import Record, from_record, to_record
 from bayeszoo.support.arrays import Array
 from bayeszoo.support.atomic import replacing
 
 FORMAT = 2
+RESULT = "result"  # the one key of a record that is not a fit's
+Built = TypeVar("Built")
 _GROUP = "bayeszoo"
 # The pointwise log likelihood is stored for ArviZ up to this many values. bayeszoo recomputes it.
 _MOST_POINTWISE = 5_000_000
 
 
 def save_fit(fit: Fit, path: str | os.PathLike[str]) -> Path:
+    return save_record(to_record(fit), path, fit.full_tree(_MOST_POINTWISE))
+
+
+def save_record(record: Record, path: str | os.PathLike[str], tree: Any = None) -> Path:
+    """Write plain values, arrays and frames, after any groups of `tree`."""
     import xarray as xr
 
     arrays: dict[str, Array] = {}
-    packed = _pack(to_record(fit), arrays)
+    packed = _pack(record, arrays)
     arrays["document"] = np.frombuffer(json.dumps(packed).encode(), dtype=np.uint8)
-    tree = fit.full_tree(_MOST_POINTWISE)
+    tree = xr.DataTree() if tree is None else tree
     about = {"format": FORMAT, "version": bayeszoo.__version__, "sha256": _checksum(arrays)}
     tree[_GROUP] = xr.Dataset(
         {name: (f"{name}_size", a) for name, a in arrays.items()}, attrs=about
@@ -59,6 +67,20 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
     Fit
         The fit, with the program and priors that it had.
     """
+
+    def build(record: Record) -> Fit:
+        if RESULT in record:
+            raise DataError(
+                f"{path} holds a saved result that is not a fit. Open it with bayeszoo.load, or "
+                "with bayeszoo show."
+            )
+        return from_record(record)
+
+    return load_record(path, build)
+
+
+def load_record(path: str | os.PathLike[str], build: Callable[[Record], Built]) -> Built:
+    """What `build` makes of a file's record, once that is known to be whole."""
     about, arrays = _read(Path(path).expanduser())
     if about["format"] > FORMAT:
         raise DataError(
@@ -69,7 +91,9 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
         if _checksum(arrays) != about["sha256"]:
             raise ValueError("its checksum is wrong")
         document = _unpack(json.loads(arrays["document"].tobytes()), arrays)
-        return from_record(from_format_1(document) if about["format"] == 1 else document)
+        return build(from_format_1(document) if about["format"] == 1 else document)
+    except DataError:
+        raise
     except (KeyError, TypeError, ValueError) as error:
         raise _damaged(path, error) from None
 

@@ -37,7 +37,7 @@ _Tile = tuple[tuple[int, ...], Floats]
 
 
 def of_test(test: TableTest) -> Figure:
-    table = test.table
+    table = test.observed
     factors = [(table.row_name, table.row_levels), (table.column_name, table.column_levels)]
     return _mosaic(table.counts, test.null_residuals(), factors, test.null)
 

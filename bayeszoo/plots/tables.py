@@ -30,7 +30,7 @@ def posterior(test: TableTest, *, parameters: Names = None, level: float = 0.95)
 
 
 def residuals(test: TableTest) -> Figure:
-    table, values, null = test.table, test.null_residuals(), test.null
+    table, values, null = test.observed, test.null_residuals(), test.null
     height, width = values.shape
     caption = f"Each cell's standardised residual under {null}. Beyond 2 either way is notable."
     figure, (axes,) = canvas.panels(caption, height=min(2.2 + 0.45 * height, 8))
@@ -58,7 +58,7 @@ def residuals(test: TableTest) -> Figure:
 
 def proportions(test: "GoodnessOfFit", *, level: float = 0.95) -> Figure:
     caption = f"Each proportion's median and {100 * level:g}% interval, beside its stated value."
-    ends = test.summary(level).iloc[:, 2:].set_axis(test.table.column_levels)
+    ends = test.summary(level).iloc[:, 2:].set_axis(test.observed.column_levels)
     figure, axes = _intervals(caption, ends, "Proportion")
     stated = test.proportions[: marks.MOST_ROWS]
     axes.plot(stated, range(len(stated)), "|", color=canvas.ORANGE, markersize=14, mew=2)
@@ -69,7 +69,7 @@ def arms(test: "ABTest", *, level: float = 0.95) -> Figure:
     caption = f"Each arm's median rate and {100 * level:g}% interval, given that the rates differ."
     ends = test.summary(level).iloc[: len(test.arms), 2:].set_axis(test.arms.index)
     chances = [f"   P(best) = {chance:.3f}" for chance in test.arms["p_best"]]
-    return _intervals(caption, ends, f"Rate of {test.table.column_label(0)}", chances)[0]
+    return _intervals(caption, ends, f"Rate of {test.observed.column_label(0)}", chances)[0]
 
 
 def forest(test: "Stratified") -> Figure:
@@ -87,7 +87,7 @@ def forest(test: "Stratified") -> Figure:
     axes.axhline(len(shown) - 0.5, color=canvas.GREY, linewidth=0.9)
     axes.axvline(1, **marks.GUIDE)
     canvas.log_scale(axes)
-    canvas.note(figure, odds_ratio_meaning(test.table), rest)
+    canvas.note(figure, odds_ratio_meaning(test.observed), rest)
     return figure
 
 

@@ -31,7 +31,7 @@ _KEYS = {
     **dict.fromkeys(("title", "description", "reference", "inputs", "response"), str),
     **dict.fromkeys(("ratio", "exact", "prior_mass"), str),
     **dict.fromkeys(("example", "data", "coefficients", "predictors", "priors"), dict),
-    **dict.fromkeys(("options", "columns"), dict),
+    **dict.fromkeys(("options", "columns", "words"), dict),
     "latent_variance": float,
     "one_mode": bool,  # ignored: the sampler measures this
 }

@@ -5,12 +5,15 @@ import html
 import os
 from collections.abc import Iterable
 from pathlib import Path
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from bayeszoo.display import Section, section_html
-from bayeszoo.plots.canvas import png
+from bayeszoo.exports.cells import under_headings
+from bayeszoo.reports.parts import Part
 from bayeszoo.support.atomic import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _PIXELS_PER_INCH = 100
@@ -30,13 +33,15 @@ th, td { padding: 0.22rem 0.65rem; text-align: right; font-weight: normal; }
 thead th { font-weight: 600; }
 tbody th { text-align: left; }
 tbody tr:nth-child(even) { background: #f3f5f7; }
+tbody tr.group { background: none; }
+tr.group th { font-weight: 600; padding-top: 0.5rem; }
 figure { margin: 1.5rem 0; break-inside: avoid; }
 img { max-width: 100%; }
 figcaption { font-size: 0.88rem; color: #505a66; }
 """
 
 
-def page(title: str, parts: Iterable[Section | Figure]) -> str:
+def page(title: str, parts: Iterable[Part]) -> str:
     """The parts in order under a title. A figure's caption is its label: see `set_label`."""
     heading = html.escape(title)
     body = [_section(part) if isinstance(part, Section) else _figure(part) for part in parts]
@@ -53,7 +58,7 @@ def page(title: str, parts: Iterable[Section | Figure]) -> str:
     )
 
 
-def write_page(title: str, parts: Iterable[Section | Figure], path: str | os.PathLike[str]) -> Path:
+def write_page(title: str, parts: Iterable[Part], path: str | os.PathLike[str]) -> Path:
     """Write `page(title, parts)`. An earlier file stays until the new one is whole."""
     with replacing(path) as scratch:
         scratch.write_text(page(title, parts), encoding="utf-8")
@@ -62,11 +67,22 @@ def write_page(title: str, parts: Iterable[Section | Figure], path: str | os.Pat
 
 def _section(section: Section) -> str:
     heading = f"<h2>{html.escape(section.heading)}</h2>\n" if section.heading else ""
-    content = section_html(Section("", section.table, section.text))
+    table = section.table
+    headings: list[int] = []
+    if table is not None and table.attrs.get("grouped"):
+        table, headings = under_headings(table)
+    content = section_html(Section("", table, section.text))
+    if headings:
+        head, body = content.split("<tbody>")
+        first, *rows = body.split("<tr>")
+        tags = ('<tr class="group">' if at in headings else "<tr>" for at in range(len(rows)))
+        content = f"{head}<tbody>{first}{''.join(map(str.__add__, tags, rows))}"
     return f"<section>\n{heading}{content}\n</section>"
 
 
-def _figure(figure: Figure) -> str:
+def _figure(figure: "Figure") -> str:
+    from bayeszoo.plots.canvas import png
+
     caption = html.escape(str(figure.get_label()))
     source = "data:image/png;base64," + base64.b64encode(png(figure)).decode()
     width = round(figure.get_figwidth() * _PIXELS_PER_INCH)

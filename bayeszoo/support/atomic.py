@@ -10,7 +10,7 @@ from bayeszoo.errors import BayesZooError, require_choice
 
 _SUFFIXES = {
     "report": (".html", ".htm"),
-    "table": (".csv", ".md", ".tex"),
+    "table": (".csv", ".md", ".tex", ".docx", ".xlsx"),
     "picture": (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff"),
 }
 

@@ -36,7 +36,7 @@ class ABTest(TableTest):
     `table` has a row for each arm, with successes in its first column.
     """
 
-    table: Table
+    observed: Table
     prior: Normal
     baseline: Normal
     arrivals: Arrivals | None
@@ -45,7 +45,7 @@ class ABTest(TableTest):
     @cached_property
     def log_bf10(self) -> float:
         """Different rates against one shared rate."""
-        return self._log_bf10_of(self.table.counts)
+        return self._log_bf10_of(self.observed.counts)
 
     @cached_property
     def arms(self) -> pd.DataFrame:
@@ -53,7 +53,7 @@ class ABTest(TableTest):
 
         The last is one-sided: for this arm having the highest rate, against equal rates.
         """
-        (log_best, loss), counts = self._posterior.choices, self.table.counts
+        (log_best, loss), counts = self._posterior.choices, self.observed.counts
         if self.prior.mean:
             log_prior = log_ndtr(np.array([-1, 1]) * self.prior.mean / self.prior.sd)
         else:
@@ -66,7 +66,7 @@ class ABTest(TableTest):
             "expected_loss": loss,
             "log_bf_best": self.log_bf10 + log_best - log_prior,
         }
-        return pd.DataFrame(columns, pd.Index(self.table.row_levels, name="arm"))
+        return pd.DataFrame(columns, pd.Index(self.observed.row_levels, name="arm"))
 
     @cached_property
     def history(self) -> pd.DataFrame:
@@ -83,7 +83,7 @@ class ABTest(TableTest):
     @property
     def cautions(self) -> list[str]:
         """A sentence if the data are so far from the baseline prior that it moves the rates."""
-        pooled, (mean, sd) = self.table.counts.sum(axis=0) + 0.5, self._baseline
+        pooled, (mean, sd) = self.observed.counts.sum(axis=0) + 0.5, self._baseline
         logit = math.log(pooled[0] / pooled[1])
         gap = abs(logit - mean) / sd
         if gap < _FAR or gap / sd < _MUCH * pooled.min():
@@ -97,7 +97,7 @@ class ABTest(TableTest):
     @property
     def chi_squared(self) -> ChiSquared:
         """Pearson's test of equal rates."""
-        return independence_test(self.table.counts)
+        return independence_test(self.observed.counts)
 
     @property
     def effect_name(self) -> str:
@@ -108,7 +108,7 @@ class ABTest(TableTest):
     def draws(self) -> pd.DataFrame:
         """Independent posterior draws of the quantities in `summary`."""
         logits = self._posterior.draw(DRAWS, np.random.default_rng(self.seed))
-        rates, names = expit(logits), self.table.row_levels
+        rates, names = expit(logits), self.observed.row_levels
         columns = {f"rate[{name}]": rates[:, arm] for arm, name in enumerate(names)}
         contrasts = {
             "difference": rates - rates[:, :1],
@@ -127,7 +127,7 @@ class ABTest(TableTest):
         return {"arms": "tables.arms", **history, **super().plots()}
 
     def sections(self) -> list[Section]:
-        names, arms = self.table.row_levels, self.arms
+        names, arms = self.observed.row_levels, self.arms
         factors = {"the rates differ": self.log_bf10}
         factors |= {
             f"{name} is best": x for name, x in zip(names, arms["log_bf_best"], strict=True)
@@ -138,10 +138,10 @@ class ABTest(TableTest):
             "Given that the rates differ, p_best is the probability of the highest rate, and the "
             "expected loss is the rate that choosing an arm gives up."
         ]
-        if self.table.dropped:
-            notes.append(f"Left out for a blank answer: {self.table.dropped:,}.")
+        if self.observed.dropped:
+            notes.append(f"Left out for a blank answer: {self.observed.dropped:,}.")
         return [
-            Section(f"A/B test: the rate of {self.table.column_label(0)}", shown, notes),
+            Section(f"A/B test: the rate of {self.observed.column_label(0)}", shown, notes),
             factor_section(factors, self._finding, priors, *self.cautions),
             effect_sizes.summary_section(self._summary, f"Each contrast is against {names[0]}."),
             Section("Classical test", text=self.chi_squared.sentences("Pearson's chi-squared")),
@@ -150,7 +150,7 @@ class ABTest(TableTest):
     def to_dict(self) -> dict[str, Any]:
         return {
             "analysis": "ab_test",
-            "table": self.table.to_dict(),
+            "table": self.observed.to_dict(),
             "prior": str(self.prior),
             "baseline": str(self._baseline),
             **factor_fields(self.log_bf10),
@@ -162,15 +162,15 @@ class ABTest(TableTest):
         }
 
     def paragraph(self) -> str:
-        arms, names = self.arms, self.table.row_levels
+        arms, names = self.arms, self.observed.row_levels
         best = str(arms["p_best"].idxmax())
         shares = [
             f"{name} ({yes:,} of {yes + no:,})"
-            for name, (yes, no) in zip(names, self.table.counts.tolist(), strict=True)
+            for name, (yes, no) in zip(names, self.observed.counts.tolist(), strict=True)
         ]
         return (
-            f"We compared the rate of {self.table.column_label(0)} in {', '.join(shares[:-1])} and "
-            f"{shares[-1]} by a Bayesian A/B test (Kass and Vaidyanathan 1992), with "
+            f"We compared the rate of {self.observed.column_label(0)} in {', '.join(shares[:-1])} "
+            f"and {shares[-1]} by a Bayesian A/B test (Kass and Vaidyanathan 1992), with "
             f"{self._prior_text}. {self._finding} Given that the rates differ, {best} has the "
             f"highest with probability {number(arms['p_best'].max())}, and choosing it has an "
             f"expected loss of {number(arms['expected_loss'][best])}. The odds ratio of "
@@ -185,7 +185,7 @@ class ABTest(TableTest):
         return usual_sds(self.prior)
 
     def _with_prior(self, prior: object) -> Self:
-        return replace(self, prior=_effect_prior(prior, self.table, self.prior.mean))
+        return replace(self, prior=_effect_prior(prior, self.observed, self.prior.mean))
 
     def _factor_rows(self) -> list[dict[str, Any]]:
         return [{"sd": self.prior.sd, "prior": str(self.prior), **factor_fields(self.log_bf10)}]
@@ -193,7 +193,7 @@ class ABTest(TableTest):
     @property
     def _baseline(self) -> Normal:
         """Arms that scatter independently cannot have a mean that is tighter than this."""
-        least = self.prior.sd / math.sqrt(2 * len(self.table.counts))
+        least = self.prior.sd / math.sqrt(2 * len(self.observed.counts))
         return Normal(self.baseline.mean, max(self.baseline.sd, least))
 
     @property
@@ -202,19 +202,19 @@ class ABTest(TableTest):
 
     @cached_property
     def _posterior(self) -> ArmPosterior:
-        return ArmPosterior(self._arm_prior.different(self.table.counts[None]))
+        return ArmPosterior(self._arm_prior.different(self.observed.counts[None]))
 
     @property
     def _challenger(self) -> int:
-        return 1 + int(self.draws.iloc[:, 1 : len(self.table.counts)].mean().argmax())
+        return 1 + int(self.draws.iloc[:, 1 : len(self.observed.counts)].mean().argmax())
 
     def _contrast(self, kind: str, arm: int) -> str:
-        names = self.table.row_levels
+        names = self.observed.row_levels
         return kind if len(names) == 2 else f"{kind}[{names[arm]}]"
 
     @property
     def _prior_text(self) -> str:
-        between = "" if len(self.table.counts) == 2 else " of any two arms"
+        between = "" if len(self.observed.counts) == 2 else " of any two arms"
         return f"{self.prior} on the log odds ratio{between} and {self._baseline} on the mean logit"
 
     @property

@@ -30,7 +30,7 @@ _SMALLEST_SHARE = 1e-100
 class GoodnessOfFit(TableTest):
     """A test of free proportions against stated ones. `table` has one row, of the counts."""
 
-    table: Table
+    observed: Table
     proportions: Floats
     concentration: float
     seed: int | None
@@ -39,19 +39,19 @@ class GoodnessOfFit(TableTest):
     @property
     def log_bf10(self) -> float:
         """Free proportions against the stated ones."""
-        counts = self.table.counts[0]
+        counts = self.observed.counts[0]
         free = reduced_dirichlet(counts.tolist(), self._shapes.tolist())
         return free + half_deviance(counts, self._expected)
 
     @property
     def expected(self) -> "pd.Series[float]":
         """The count that the stated proportions predict in each category."""
-        return self.table.labelled(self._expected[None]).iloc[0].rename("expected")
+        return self.observed.labelled(self._expected[None]).iloc[0].rename("expected")
 
     @property
     def chi_squared(self) -> ChiSquared:
         """Pearson's test."""
-        return chi_squared_test(self.table.counts[0], self._expected, len(self.proportions) - 1)
+        return chi_squared_test(self.observed.counts[0], self._expected, len(self.proportions) - 1)
 
     @property
     def effect_name(self) -> str:
@@ -61,19 +61,19 @@ class GoodnessOfFit(TableTest):
     @cached_property
     def draws(self) -> pd.DataFrame:
         """Exact posterior draws of the proportions."""
-        logs = effect_sizes.cell_log_draws(self.table.counts[0] + self._shapes, self.seed)
+        logs = effect_sizes.cell_log_draws(self.observed.counts[0] + self._shapes, self.seed)
         return pd.DataFrame(normalised(logs, 1), columns=self._quantities)
 
     def null_residuals(self) -> Floats:
         variance = self._expected * np.maximum(1 - self.proportions, _SMALLEST_SHARE)
-        residuals: Floats = (self.table.counts - self._expected) / np.sqrt(variance)
+        residuals: Floats = (self.observed.counts - self._expected) / np.sqrt(variance)
         return residuals
 
     def plots(self) -> dict[str, str]:
         return {"proportions": "tables.proportions", **super().plots()}
 
     def sections(self) -> list[Section]:
-        table = self.table
+        table = self.observed
         counts = pd.DataFrame(
             {
                 "count": table.counts[0],
@@ -95,7 +95,7 @@ class GoodnessOfFit(TableTest):
     def to_dict(self) -> dict[str, Any]:
         return {
             "analysis": "goodness_of_fit",
-            "table": self.table.to_dict(),
+            "table": self.observed.to_dict(),
             "expected": self.expected,
             "concentration": self.concentration,
             **factor_fields(self.log_bf10),
@@ -105,7 +105,7 @@ class GoodnessOfFit(TableTest):
         }
 
     def paragraph(self) -> str:
-        table, at = self.table, self._furthest
+        table, at = self.observed, self._furthest
         return (
             f"We tested the counts of {table.column_name} (n = {table.total:,}) against stated "
             f"proportions by a Bayes factor, with {self._prior_text} on "
@@ -117,7 +117,7 @@ class GoodnessOfFit(TableTest):
     def _summarise(self, points: list[float]) -> pd.DataFrame:
         from scipy.special import betaincinv
 
-        a = self.table.counts[0] + self._shapes
+        a = self.observed.counts[0] + self._shapes
         total, b = a.sum(), a.sum() - a
         sd = np.sqrt(a * b / (total + 1)) / total
         rows = np.column_stack([a / total, sd, betaincinv(a[:, None], b[:, None], points)])
@@ -145,7 +145,7 @@ class GoodnessOfFit(TableTest):
 
     @property
     def _expected(self) -> Floats:
-        return self.table.total * self.proportions
+        return self.observed.total * self.proportions
 
     @property
     def _furthest(self) -> int:
@@ -153,7 +153,7 @@ class GoodnessOfFit(TableTest):
 
     @property
     def _quantities(self) -> list[str]:
-        return [f"p[{level}]" for level in self.table.column_levels]
+        return [f"p[{level}]" for level in self.observed.column_levels]
 
     @property
     def _finding(self) -> str:

@@ -44,7 +44,7 @@ class CellDraws:
 class Independence(TableTest):
     """A Gunel-Dickey test. `log_bfs` holds each plan's factor, `skipped` why a plan has none."""
 
-    table: Table
+    observed: Table
     sampling: str
     concentration: float
     log_bfs: Mapping[str, float]
@@ -62,14 +62,16 @@ class Independence(TableTest):
     def fixed(self) -> str:
         """What the design fixed, by variable name."""
         return (
-            "depends on the plan" if self.sampling == "all" else fixed_by(self.sampling, self.table)
+            "depends on the plan"
+            if self.sampling == "all"
+            else fixed_by(self.sampling, self.observed)
         )
 
     @property
     def plans(self) -> pd.DataFrame:
         """The Bayes factor of each plan that was asked for."""
         rows = [
-            {"fixed": fixed_by(plan, self.table), **factor_fields(log_bf)}
+            {"fixed": fixed_by(plan, self.observed), **factor_fields(log_bf)}
             for plan, log_bf in self.log_bfs.items()
         ]
         return pd.DataFrame(rows, pd.Index(list(self.log_bfs), name="sampling"))
@@ -77,16 +79,16 @@ class Independence(TableTest):
     @property
     def chi_squared(self) -> ChiSquared:
         """Pearson's test."""
-        return independence_test(self.table.counts)
+        return independence_test(self.observed.counts)
 
     @property
     def residuals(self) -> pd.DataFrame:
         """Adjusted Pearson residuals, roughly standard normal under independence."""
-        return self.table.labelled(adjusted_residuals(self.table.counts))
+        return self.observed.labelled(adjusted_residuals(self.observed.counts))
 
     @property
     def effect_name(self) -> str:
-        return "odds_ratio" if self.table.counts.shape == (2, 2) else "cramers_v"
+        return "odds_ratio" if self.observed.counts.shape == (2, 2) else "cramers_v"
 
     @property
     def effect(self) -> "pd.Series[float]":
@@ -96,7 +98,7 @@ class Independence(TableTest):
     @cached_property
     def draws(self) -> CellDraws:
         """Draws under association. A fixed margin keeps its observed shares."""
-        counts = self.table.counts
+        counts = self.observed.counts
         logs = effect_sizes.cell_log_draws(counts + self.concentration, self.seed)
         if self.sampling in ("rows", "columns"):
             within = int(self.sampling == "rows")
@@ -118,9 +120,9 @@ class Independence(TableTest):
     @cached_property
     def trend(self) -> "Trend | None":
         """The trend test, if a variable with three or more levels is ordered."""
-        sizes = self.table.counts.shape
+        sizes = self.observed.counts.shape
         unordered = [
-            side for side in (0, 1) if sizes[side] > 2 and not is_ordered(self.table, side)
+            side for side in (0, 1) if sizes[side] > 2 and not is_ordered(self.observed, side)
         ]
         if len(unordered) == sum(size > 2 for size in sizes):
             return None
@@ -128,10 +130,10 @@ class Independence(TableTest):
 
         plan = self.sampling if self.sampling in PLANS else "joint"
         free = ("rows", "columns")[unordered[0]] if unordered else None
-        return trend(self.table, plan, unordered=free, seed=self.seed)
+        return trend(self.observed, plan, unordered=free, seed=self.seed)
 
     def sections(self) -> list[Section]:
-        table = self.table
+        table = self.observed
         notes = [self._finding(), f"Prior: concentration {self.concentration:g} in each cell."]
         notes += [f"No factor for the {plan} plan. {why}" for plan, why in self.skipped.items()]
         labels = {f"{plan} (fixed: {fixed_by(plan, table)})": x for plan, x in self.log_bfs.items()}
@@ -146,7 +148,7 @@ class Independence(TableTest):
     def to_dict(self) -> dict[str, Any]:
         return {
             "analysis": "independence",
-            "table": self.table.to_dict(),
+            "table": self.observed.to_dict(),
             "sampling": self.sampling,
             "fixed": self.fixed,
             "concentration": self.concentration,
@@ -156,11 +158,11 @@ class Independence(TableTest):
             "summary": self._summary,
             "chi_squared": asdict(self.chi_squared),
             "trend": self._beside[1],
-            "residuals": adjusted_residuals(self.table.counts),
+            "residuals": adjusted_residuals(self.observed.counts),
         }
 
     def paragraph(self) -> str:
-        table, trend = self.table, self._beside[1]
+        table, trend = self.observed, self._beside[1]
         design = "under each plan" if self.sampling == "all" else f"with {self.fixed} fixed"
         effect = "the odds ratio" if self.effect_name == "odds_ratio" else "Cramer's V"
         return (
@@ -181,12 +183,12 @@ class Independence(TableTest):
         except BayesZooError as refusal:
             return [Section(_TREND, text=[f"There is no factor for a trend. {refusal}"])], None
         hint = "This test ignores any order of the levels. If they have one, use trend."
-        return [Section(text=[hint])] * (self.table.counts.size > 4), None
+        return [Section(text=[hint])] * (self.observed.counts.size > 4), None
 
     def _summarise(self, points: list[float]) -> pd.DataFrame:
         if self.effect_name != "odds_ratio":
             return super()._summarise(points)
-        top, bottom = (Beta(*row) for row in (self.table.counts + self.concentration).tolist())
+        top, bottom = (Beta(*row) for row in (self.observed.counts + self.concentration).tolist())
         row = effect_sizes.odds_ratio_row(bottom, top, points)
         return effect_sizes.summary_frame({"odds_ratio": row}, points)
 
@@ -195,7 +197,7 @@ class Independence(TableTest):
 
     def _with_prior(self, prior: object) -> Self:
         concentration = checked_concentration(prior)
-        log_bfs, skipped = _log_bfs(self.table, self.sampling, concentration)
+        log_bfs, skipped = _log_bfs(self.observed, self.sampling, concentration)
         return replace(self, concentration=concentration, log_bfs=log_bfs, skipped=skipped)
 
     def _factor_rows(self) -> list[dict[str, Any]]:
@@ -212,7 +214,7 @@ class Independence(TableTest):
             return verdict(self.log_bf10, "association", "independence")
         ends = dict.fromkeys(end(self.log_bfs, key=self.log_bfs.__getitem__) for end in (min, max))
         findings = (
-            f"With {fixed_by(plan, self.table)} fixed, t"
+            f"With {fixed_by(plan, self.observed)} fixed, t"
             + verdict(self.log_bfs[plan], "association", "independence")[1:]
             for plan in ends
         )
@@ -220,7 +222,7 @@ class Independence(TableTest):
 
     def _effect_note(self) -> str:
         if self.effect_name == "odds_ratio":
-            return effect_sizes.odds_ratio_meaning(self.table)
+            return effect_sizes.odds_ratio_meaning(self.observed)
         return (
             f"Cramer's V is from {len(self.draws.cramers_v):,} exact draws. It cannot be negative, "
             "so its interval excludes zero even under independence."

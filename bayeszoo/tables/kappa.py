@@ -20,6 +20,7 @@ from bayeszoo.reading.two_way.table import Table, as_table
 from bayeszoo.support.arrays import Floats
 from bayeszoo.support.validation import choose_seed
 from bayeszoo.tables import effect_sizes
+from bayeszoo.tables.results import TableVerb
 
 # The least kappa that earns each word, by convention.
 BANDS = {"poor": -math.inf, "fair to good": 0.4, "excellent": 0.75}
@@ -31,12 +32,14 @@ class Kappa(Fit):
 
     def __init__(self, fit: Fit, table: Table) -> None:
         super().__init__(fit.problem, fit.settings, fit.posterior)
-        self.table = table
+        self.observed = table
+
+    table = property(TableVerb)
 
     @property
     def sample_kappa(self) -> float:
         """Cohen's estimate. It is NaN when every rating is the same level."""
-        distance, counts = self.problem.constants["distance"], self.table.counts
+        distance, counts = self.problem.constants["distance"], self.observed.counts
         expected = (distance * expected_counts(counts)).sum()
         return float(1 - (distance * counts).sum() / expected) if expected else math.nan
 
@@ -50,14 +53,19 @@ class Kappa(Fit):
         return Fit(self.problem, self.settings, self.posterior).prior_draws()
 
     def sections(self) -> list[Section]:
-        table = self.table
+        table = self.observed
         return [
             table.section(f"Agreement of {table.row_name} and {table.column_name}"),
             Section("Posterior", self._headline(), [*self._reading(), *self._method()]),
         ]
 
-    def paragraph(self) -> str:
-        table = self.table
+    def report_plots(self) -> dict[str, dict[str, Any]]:
+        return {"posterior": {}, "ppc": {}}
+
+    def paragraph(self, focus: str | Sequence[str] | None = None) -> str:
+        if focus is not None:
+            return super().paragraph(focus)
+        table = self.observed
         opening = (
             f"We measured the agreement of {table.row_name} and {table.column_name} on "
             f"{table.total:,} items by Cohen's kappa, which is "
@@ -68,7 +76,7 @@ class Kappa(Fit):
     def to_dict(self) -> dict[str, Any]:
         return {
             "analysis": "kappa",
-            "table": self.table.to_dict(),
+            "table": self.observed.to_dict(),
             "weights": self.problem.request.options.get("weighting"),
             "sample_kappa": self.sample_kappa,
             "bands": self.bands,

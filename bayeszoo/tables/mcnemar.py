@@ -34,7 +34,7 @@ class McNemar(TableTest):
     `prior` and `posterior` are of the upper right cell's share of the discordant pairs.
     """
 
-    table: Table
+    observed: Table
     prior: Beta
     seed: int | None
     null = "symmetry"
@@ -46,7 +46,7 @@ class McNemar(TableTest):
     @property
     def discordant(self) -> tuple[int, int]:
         """The upper right and lower left counts."""
-        return int(self.table.counts[0, 1]), int(self.table.counts[1, 0])
+        return int(self.observed.counts[0, 1]), int(self.observed.counts[1, 0])
 
     @property
     def posterior(self) -> Beta:
@@ -87,10 +87,10 @@ class McNemar(TableTest):
         return pd.DataFrame({"difference": difference, "odds_ratio": odds_ratio})
 
     def null_residuals(self) -> Floats:
-        return symmetry_residuals(self.table.counts)
+        return symmetry_residuals(self.observed.counts)
 
     def sections(self) -> list[Section]:
-        table = self.table
+        table = self.observed
         evidences = (
             f"Log evidence: {number(self.log_evidence_null, 5)} for equal proportions and "
             f"{number(self.log_evidence_alternative, 5)} for unequal ones."
@@ -110,7 +110,7 @@ class McNemar(TableTest):
     def to_dict(self) -> dict[str, Any]:
         return {
             "analysis": "mcnemar",
-            "table": self.table.to_dict(),
+            "table": self.observed.to_dict(),
             "prior": str(self.prior),
             **factor_fields(self.log_bf10),
             "log_evidence_null": self.log_evidence_null,
@@ -121,8 +121,8 @@ class McNemar(TableTest):
 
     def paragraph(self) -> str:
         return (
-            f"We compared {self.table.row_name} with {self.table.column_name} in "
-            f"{self.table.total:,} pairs, {sum(self.discordant):,} of them discordant, by a "
+            f"We compared {self.observed.row_name} with {self.observed.column_name} in "
+            f"{self.observed.total:,} pairs, {sum(self.discordant):,} of them discordant, by a "
             f"Bayesian McNemar test with a {self.prior} prior. {self._finding} The difference "
             f"{self._difference} is {effect_sizes.interval_text(self._summary, 'difference')}."
         )
@@ -151,7 +151,7 @@ class McNemar(TableTest):
     @property
     def _concordant_shape(self) -> float:
         """Each diagonal cell has the mean prior shape of the other two. No factor depends on it."""
-        return float(self.table.counts.trace()) + sum(self.prior.shapes)
+        return float(self.observed.counts.trace()) + sum(self.prior.shapes)
 
     @property
     def _finding(self) -> str:
@@ -159,10 +159,10 @@ class McNemar(TableTest):
 
     @property
     def _difference(self) -> str:
-        return f"P({self.table.column_label(1)}) - P({self.table.row_label(1)})"
+        return f"P({self.observed.column_label(1)}) - P({self.observed.row_label(1)})"
 
     def _pair(self, row: int) -> str:
-        return f"{self.table.row_label(row)} and {self.table.column_label(1 - row)}"
+        return f"{self.observed.row_label(row)} and {self.observed.column_label(1 - row)}"
 
 
 def mcnemar(

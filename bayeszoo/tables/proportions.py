@@ -34,7 +34,7 @@ class TwoProportions(TableTest):
     `table` has a row for each group, with successes in its first column.
     """
 
-    table: Table
+    observed: Table
     priors: tuple[Beta, Beta]
     seed: int | None
 
@@ -45,7 +45,7 @@ class TwoProportions(TableTest):
     @property
     def names(self) -> tuple[Any, ...]:
         """The two groups, in order."""
-        return self.table.row_levels
+        return self.observed.row_levels
 
     @property
     def null_prior(self) -> Beta:
@@ -56,14 +56,14 @@ class TwoProportions(TableTest):
     @cached_property
     def posteriors(self) -> dict[Any, Beta]:
         """Each group's posterior by name. It can be the `prior` of the next batch of data."""
-        groups = zip(self.names, self.priors, self.table.counts.tolist(), strict=True)
+        groups = zip(self.names, self.priors, self.observed.counts.tolist(), strict=True)
         return {name: Beta(prior.a + yes, prior.b + no) for name, prior, (yes, no) in groups}
 
     @property
     def log_bf10(self) -> float:
         """Different rates against one shared rate."""
         shapes = [prior.shapes for prior in self.priors]
-        return log_bf_groups(self.table.counts, shapes, self.null_prior.shapes)
+        return log_bf_groups(self.observed.counts, shapes, self.null_prior.shapes)
 
     @property
     def probability_greater(self) -> "pd.Series[float]":
@@ -111,7 +111,7 @@ class TwoProportions(TableTest):
         }
         loss = "The expected loss of choosing a group assumes that a higher rate is better."
         return [
-            self.table.section(f"Two proportions: the rate of {self.table.column_label(0)}"),
+            self.observed.section(f"Two proportions: the rate of {self.observed.column_label(0)}"),
             factor_section(factors, self._finding, priors),
             effect_sizes.summary_section(self._summary, meaning),
             Section("Choice", pd.DataFrame(choices, list(self.names)), [loss]),
@@ -120,7 +120,7 @@ class TwoProportions(TableTest):
     def to_dict(self) -> dict[str, Any]:
         return {
             "analysis": "two_proportions",
-            "table": self.table.to_dict(),
+            "table": self.observed.to_dict(),
             "priors": dict(zip(self.names, map(str, self.priors), strict=True)),
             "null_prior": str(self.null_prior),
             "posteriors": {name: rate.shapes for name, rate in self.posteriors.items()},
@@ -133,9 +133,9 @@ class TwoProportions(TableTest):
 
     def paragraph(self) -> str:
         first, second = self.names
-        shares = [f"{yes:,} of {yes + no:,}" for yes, no in self.table.counts.tolist()]
+        shares = [f"{yes:,} of {yes + no:,}" for yes, no in self.observed.counts.tolist()]
         return (
-            f"We compared the rate of {self.table.column_label(0)} in {first} ({shares[0]}) and "
+            f"We compared the rate of {self.observed.column_label(0)} in {first} ({shares[0]}) and "
             f"{second} ({shares[1]}), with {self._prior_text} priors. {self._finding} Given that "
             f"the rates differ, {second} minus {first} is "
             f"{effect_sizes.interval_text(self._summary, 'difference')}, and the probability that "
@@ -183,7 +183,7 @@ class TwoProportions(TableTest):
         return f"{self.names[higher]} > {self.names[1 - higher]}"
 
     def _by_group(self, values: list[float], name: str) -> "pd.Series[float]":
-        return pd.Series(values, pd.Index(self.names, name=self.table.row_name), float, name)
+        return pd.Series(values, pd.Index(self.names, name=self.observed.row_name), float, name)
 
 
 def two_proportions(

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from bayeszoo.display import Result, Section, exponential
+from bayeszoo.display import FilePath, Result, Section, exponential
 from bayeszoo.errors import DataError, PriorError
 from bayeszoo.reading.two_way.counts import Table
 from bayeszoo.support.arrays import Array, Floats
@@ -23,6 +23,21 @@ MOST_INFLUENCE_CELLS = 2500
 SENSITIVITY_CONCENTRATIONS = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
 
 
+class TableVerb:
+    """`result.table`: called, it is `Result.table`; its attributes are those of the counts."""
+
+    def __init__(self, result: Any) -> None:
+        self._result = result
+
+    def __call__(self, path: FilePath | None = None, **options: Any) -> pd.DataFrame:
+        return Result.table(self._result, path, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._result.observed, name)
+
+
 class TableTest(Result):
     """A Bayes factor of an alternative against a null, with an effect size from the same prior.
 
@@ -30,7 +45,8 @@ class TableTest(Result):
     `sensitivity` the methods `_usual_priors`, `_with_prior` and `_factor_rows`.
     """
 
-    table: Table
+    observed: Table
+    table = property(TableVerb)  # type: ignore[assignment]
     null: ClassVar[str] = "independence"
     batch: ClassVar[int] = 250  # simulated studies that make a task of a few hundredths of a second
 
@@ -127,7 +143,7 @@ class TableTest(Result):
         DataFrame
             Shaped as the table, with NaN in an empty cell.
         """
-        counts = self.table.counts
+        counts = self.observed.counts
         if counts.size > MOST_INFLUENCE_CELLS:
             raise DataError(
                 f"Influence needs a table of at most {MOST_INFLUENCE_CELLS:,} cells, and this has "
@@ -138,7 +154,7 @@ class TableTest(Result):
             rest = counts.copy()
             rest[cell] -= 1
             changes[cell] = (self._log_bf10_of(rest) if rest.any() else 0.0) - whole
-        return self.table.labelled(changes)
+        return self.observed.labelled(changes)
 
     def log_bf10s(self, stack: Array) -> Floats:
         """The same test on other data.
@@ -161,13 +177,13 @@ class TableTest(Result):
 
     def null_residuals(self) -> Floats:
         """Each cell's departure from the null, in standard errors."""
-        return adjusted_residuals(self.table.counts)
+        return adjusted_residuals(self.observed.counts)
 
     def plots(self) -> dict[str, str]:
         return {
             "posterior": "tables.posterior",
             "residuals": "tables.residuals",
-            **({"mosaic": "mosaic.of_test"} if len(self.table.counts) > 1 else {}),
+            **({"mosaic": "mosaic.of_test"} if len(self.observed.counts) > 1 else {}),
             "sensitivity": "sensitivity.of_test",
         }
 
@@ -189,7 +205,7 @@ class TableTest(Result):
         raise NotImplementedError
 
     def _with_counts(self, counts: Array) -> Self:
-        return replace(self, table=replace(self.table, counts=counts))  # type: ignore[type-var]
+        return replace(self, observed=replace(self.observed, counts=counts))  # type: ignore[type-var]
 
     def _log_bf10_of(self, counts: Array) -> float:
         """The same test on other counts."""

@@ -38,7 +38,7 @@ MODELS = {"none": "no effect", "common": "a common odds ratio", "varying": "vary
 class Stratified(TableTest):
     """An association within strata. `table` is pooled over them, and `layers` has each one's."""
 
-    table: Table
+    observed: Table
     layers: Layers
     prior: Normal
     heterogeneity: float
@@ -74,7 +74,7 @@ class Stratified(TableTest):
     @property
     def pooled_odds_ratio(self) -> float:
         """The sample odds ratio when the strata are ignored."""
-        return float(sample_odds_ratios(self.table.counts))
+        return float(sample_odds_ratios(self.observed.counts))
 
     @property
     def reversed(self) -> bool:
@@ -116,7 +116,7 @@ class Stratified(TableTest):
         return {"forest": "tables.forest", **usual}
 
     def sections(self) -> list[Section]:
-        table, counts = self.table, self.layers.counts
+        table, counts = self.observed, self.layers.counts
         size = f"n = {table.total:,} in {len(counts):,} strata."
         size += f" The first {MOST_SHOWN} are shown." * (len(counts) > MOST_SHOWN)
         size += f" Left out for a blank answer: {table.dropped:,}." * bool(table.dropped)
@@ -141,7 +141,7 @@ class Stratified(TableTest):
     def to_dict(self) -> dict[str, Any]:
         return {
             "analysis": "stratified",
-            "table": self.table.to_dict(),
+            "table": self.observed.to_dict(),
             "counts": self.layers.counts,
             "prior": str(self.prior),
             "heterogeneity": self.heterogeneity,
@@ -155,7 +155,7 @@ class Stratified(TableTest):
         }
 
     def paragraph(self) -> str:
-        table = self.table
+        table = self.observed
         return (
             f"We tested the association of {table.row_name} and {table.column_name} "
             f"(n = {table.total:,}) within {len(self.layers.levels):,} levels of "

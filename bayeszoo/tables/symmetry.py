@@ -45,7 +45,7 @@ _ASYMMETRY = (
 class Symmetry(TableTest):
     """A test of the saturated model against symmetry. `models` adds the models between them."""
 
-    table: Table
+    observed: Table
     concentration: float
     prior: str
     seed: int | None
@@ -54,40 +54,40 @@ class Symmetry(TableTest):
     @property
     def log_bf10(self) -> float:
         """The saturated model against symmetry."""
-        null = symmetric(self.table.counts, self.concentration, self._pair_shape)
-        return saturated(self.table.counts, self.concentration).log_z - null.log_z
+        null = symmetric(self.observed.counts, self.concentration, self._pair_shape)
+        return saturated(self.observed.counts, self.concentration).log_z - null.log_z
 
     @cached_property
     def models(self) -> pd.DataFrame:
         """Every model's evidence and deviance, best first. Three of them run Stan."""
-        return compare_square(self.table, self.concentration, self._pair_shape, self.seed)
+        return compare_square(self.observed, self.concentration, self._pair_shape, self.seed)
 
     @property
     def bowker(self) -> ChiSquared:
         """The classical test of symmetry."""
-        return bowker_test(self.table.counts)
+        return bowker_test(self.observed.counts)
 
     @property
     def stuart_maxwell(self) -> ChiSquared:
         """The classical test of equal margins."""
-        return stuart_maxwell_test(self.table.counts)
+        return stuart_maxwell_test(self.observed.counts)
 
     @cached_property
     def draws(self) -> pd.DataFrame:
         """Exact draws of the quantities in `summary`, under the saturated model."""
-        logs = effect_sizes.cell_log_draws(self.table.counts + self.concentration, self.seed)
+        logs = effect_sizes.cell_log_draws(self.observed.counts + self.concentration, self.seed)
         changes = normalised(np.where(np.eye(logs.shape[1]), -np.inf, logs), (1, 2))
         asymmetry = abs(changes - changes.swapaxes(1, 2)).sum(axis=(1, 2)) / 2
         cells = normalised(logs, (1, 2))
-        names = ["asymmetry", *(f"difference[{level}]" for level in self.table.row_levels)]
+        names = ["asymmetry", *(f"difference[{level}]" for level in self.observed.row_levels)]
         differences = cells.sum(axis=1) - cells.sum(axis=2)
         return pd.DataFrame(np.column_stack([asymmetry, differences]), columns=names)
 
     def null_residuals(self) -> Floats:
-        return symmetry_residuals(self.table.counts)
+        return symmetry_residuals(self.observed.counts)
 
     def sections(self) -> list[Section]:
-        table = self.table
+        table = self.observed
         shown = self.models.drop(columns=["reliable", "same_as"]).round({"deviance": 4})
         shown["log_z"] = shown["log_z"].map("{:.2f}".format)
         meaning = (
@@ -108,7 +108,7 @@ class Symmetry(TableTest):
     def to_dict(self) -> dict[str, Any]:
         return {
             "analysis": "symmetry",
-            "table": self.table.to_dict(),
+            "table": self.observed.to_dict(),
             "concentration": self.concentration,
             "prior": self.prior,
             **factor_fields(self.log_bf10),
@@ -119,7 +119,7 @@ class Symmetry(TableTest):
         }
 
     def paragraph(self) -> str:
-        table = self.table
+        table = self.observed
         return (
             f"We tested the symmetry of {table.row_name} and {table.column_name} in "
             f"{table.total:,} pairs, with {self._prior}. {self._finding} "
@@ -153,7 +153,7 @@ class Symmetry(TableTest):
         )
 
     def _model_notes(self) -> list[str]:
-        models, size = self.models, len(self.table.counts)
+        models, size = self.models, len(self.observed.counts)
         if doubtful := list(models.index[~models["reliable"]]):
             notes = [
                 f"The evidence for {listing(doubtful)} is unreliable, so no model is named best."

@@ -43,7 +43,7 @@ _MOST_IN_WORDS = 6
 class Trend(TableTest):
     """A test of a trend against independence. `options` are those of the ordered_table model."""
 
-    table: Table
+    observed: Table
     sampling: str
     prior: str | float
     options: Mapping[str, Any]
@@ -58,7 +58,7 @@ class Trend(TableTest):
     @cached_property
     def problem(self) -> Problem:
         """The model joined to the table, before any sampling."""
-        table = self.table
+        table = self.observed
         if self.sampling == "columns":
             table = replace(
                 table,
@@ -79,7 +79,7 @@ class Trend(TableTest):
         if not self.reliable:
             notes = " ".join(self._evidence.notes)
             raise EvidenceError(f"The evidence for a trend is unreliable. {notes}")
-        return self._evidence.log_z - null_log_evidence(self.table.counts)
+        return self._evidence.log_z - null_log_evidence(self.observed.counts)
 
     @property
     def mcse(self) -> float:
@@ -94,13 +94,13 @@ class Trend(TableTest):
     @property
     def scores(self) -> dict[str, Floats | None]:
         """Each variable's scores by name, or None if it has no order."""
-        found = trend_scores(self.table, self.options)
-        return {name: scores for (name, _), scores in zip(sides(self.table), found, strict=True)}
+        found = trend_scores(self.observed, self.options)
+        return {name: scores for (name, _), scores in zip(sides(self.observed), found, strict=True)}
 
     @property
     def chi_squared(self) -> ChiSquared:
         """Mantel's test of the correlation of the scores, or of equal mean scores."""
-        return trend_test(self.table.counts, *trend_scores(self.table, self.options))
+        return trend_test(self.observed.counts, *trend_scores(self.observed, self.options))
 
     @property
     def effect_name(self) -> str:
@@ -131,7 +131,7 @@ class Trend(TableTest):
         return np.where(seen, log_bfs, 0.0)
 
     def sections(self) -> list[Section]:
-        table = self.table
+        table = self.observed
         name = "Mantel's chi-squared for a trend"
         return [
             table.section(f"Trend in {table.row_name} and {table.column_name}"),
@@ -143,13 +143,13 @@ class Trend(TableTest):
     def factor_section(self) -> Section:
         """The Bayes factor for printing, with its error, scores and prior."""
         error = f"The Monte Carlo error of the log is {number(self.mcse, 1)}."
-        label = f"trend (fixed: {fixed_by(self.sampling, self.table)})"
+        label = f"trend (fixed: {fixed_by(self.sampling, self.observed)})"
         return factor_section({label: self.log_bf10}, f"{self.finding} {error}", self._model)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "analysis": "trend",
-            "table": self.table.to_dict(),
+            "table": self.observed.to_dict(),
             "sampling": self.sampling,
             "scores": self.scores,
             "prior": self._prior_text,
@@ -162,7 +162,7 @@ class Trend(TableTest):
         }
 
     def paragraph(self) -> str:
-        table = self.table
+        table = self.observed
         return (
             f"We tested for a trend in {table.row_name} and {table.column_name} "
             f"(n = {table.total:,}) by the Bayes factor of an association model (Goodman 1979), "
@@ -200,7 +200,7 @@ class Trend(TableTest):
     @property
     def _model(self) -> str:
         parts = []
-        for (name, levels), scores in zip(sides(self.table), self.scores.values(), strict=True):
+        for (name, levels), scores in zip(sides(self.observed), self.scores.values(), strict=True):
             if scores is None:
                 parts.append(f"{name} has no order, so each level has its own slope")
             else:

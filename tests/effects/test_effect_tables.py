@@ -137,8 +137,8 @@ def test_a_log_linear_model_reports_conditional_odds_ratios():
     cells = pd.DataFrame({"a": list("xxyy"), "b": list("uvuv"), "n": [400, 100, 100, 400]})
     fit = bz.fit("loglinear", cells, "n ~ a * b", seed=1)
     assert fit.summary(ratios=True)["50%"].to_dict() == {"a[y]:b[v]": pytest.approx(16, rel=0.02)}
+    assert "sum coding" in str(fit)
     for text in str(fit), fit.paragraph():
-        assert "sum coding" in text
         assert "conditional odds ratio" in text.lower()
         assert "rate ratio" not in text.lower()
     assert bz.fit("loglinear", cells, "n ~ a + b", seed=1).summary(ratios=True).empty

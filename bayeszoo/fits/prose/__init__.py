@@ -1,0 +1,1 @@
+"""A fit's findings in sentences for a paper."""
