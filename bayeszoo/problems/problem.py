@@ -67,9 +67,7 @@ class Problem:
     model: Model
     request: Request
     constants: dict[str, Any]  # Stan data that do not go by row
-    rows: dict[
-        str, Array
-    ]  # Stan data with one entry for each distinct row; none for a bare program
+    rows: dict[str, Array]  # Stan data with an entry for each distinct row; none if `bare`
     outputs: list[Output]
     observations: Observations | None = None
     frame: pd.DataFrame | None = None  # the columns and rows that were used, cleaned
@@ -111,7 +109,7 @@ class Problem:
             return self.constants
         switches = {flag: int(flags.get(flag, self.constants.get(flag, 0))) for flag in _FLAGS}
         fixed = self.model.declaration.get("data", {})
-        given = {**fixed, **self.constants, **self.rows, "N": self.size, **switches}
+        given = {**self.constants, **fixed, **self.rows, "N": self.size, **switches}
         names = (one.name for one in declared(self.model.source, "data"))
         return {name: given[name] for name in names if name in given}
 
@@ -130,7 +128,7 @@ class Problem:
         return replace(self, rows={name: values[rows] for name, values in self.rows.items()})
 
     def start_for(self, engine: Engine) -> Floats:
-        """Where to begin climbing. A usual value outside its prior's bounds is passed over."""
+        """Where to begin optimising. A usual value outside its prior's bounds is passed over."""
         if not self.usual:
             return np.zeros(engine.dim)
         names = [variable.name for variable in declared(self.source, "parameters")]

@@ -144,3 +144,10 @@ def test_a_renamed_copy_can_do_all_that_the_original_can(tmp_path):
     assert bz.search(mine, *asked).inclusion.equals(bz.search("linear", *asked).inclusion)
     mine.write_text(mine.read_text().replace("-0.5 / square(sigma)", "-1 / square(sigma)"))
     assert bz.fit(mine, *asked, seed=1).route != "exact"
+
+
+def test_a_declarations_constants_reach_the_program_whatever_their_names(tmp_path):
+    (tmp_path / "mine.stan").write_text("data { int M; int D; }")
+    declaration = 'inputs = "regression"\nresponse = "real"\ndata = { M = 5, D = 7 }'
+    (tmp_path / "mine.toml").write_text(declaration)
+    assert prepare(tmp_path / "mine.stan", ROWS, "wave ~ x").data() == {"M": 5, "D": 7}
