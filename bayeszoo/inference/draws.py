@@ -16,7 +16,6 @@ from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.inference.sampling.thresholds import LIMITS
 from bayeszoo.numerics.additive import additive_values
 from bayeszoo.numerics.curvature import find_mode
-from bayeszoo.priors.distributions import FAMILIES
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Floats
 
@@ -125,13 +124,9 @@ def _geometry(
 ) -> Geometry:
     if problem.bare:
         return Geometry(start, prior, "thorough")
-    return Geometry(start, problem.prior, "quick" if _may_spike(problem) else "unless_concave")
-
-
-def _may_spike(problem: Problem) -> bool:
-    """A heavy-tailed prior can have a spike too narrow for the probe of concavity to meet."""
-    stated = " ".join(map(str, problem.request.priors.values())).lower()
-    return any(name in stated for name, family in FAMILIES.items() if family.heavy_tailed)
+    # A stated prior can have a spike too narrow for the probe of concavity to meet.
+    stated = any("constant" not in str(one) for one in problem.request.priors.values())
+    return Geometry(start, problem.prior, "quick" if stated else "unless_concave")
 
 
 def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:

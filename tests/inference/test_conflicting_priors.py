@@ -136,3 +136,19 @@ def test_a_users_data_are_not_read_as_the_zoos_priors(tmp_path):
     )
     fit = bz.fit(path, {"theta_prior": [6, 2]}, seed=1)
     assert fit.draws.theta.mean() == pytest.approx(0.75, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "priors"),
+    [
+        (
+            "negative_binomial",
+            pd.DataFrame({"y": np.random.default_rng(1).negative_binomial(30, 30 / 230, 15)}),
+            {"Intercept": "normal(0, 0.4)"},
+        ),
+        ("linear", measurements(20), {"Intercept": "student_t(1000, 10, 1)", "sigma": "jeffreys"}),
+    ],
+)
+def test_no_seed_misses_the_mode_on_either_side(model, rows, priors):
+    for seed in range(12):
+        assert bz.fit(model, rows, "y ~ 1", priors=priors, seed=seed).diagnostics.modes == 2

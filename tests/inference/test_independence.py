@@ -84,7 +84,7 @@ def test_weights_from_few_evaluations_are_unbiased():
 
     points = rng.normal(size=(400_000, 1))
     squares, log_proposal = points[:, 0] ** 2, stats.norm.logpdf(points[:, 0])
-    found = np.exp(roulette_weights(log_density, points, log_proposal, squares, rng)[1])
+    found = np.exp(roulette_weights(log_density, points, log_proposal, points, rng)[1])
     assert sum(counts) < len(points) / 3
     exact = np.exp(log_density(points) - log_proposal)
     for function in points[:, 0], squares, points[:, 0] > 2.5:

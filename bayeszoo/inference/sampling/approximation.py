@@ -24,7 +24,7 @@ class Normal(Proposal):
     misfit: float = np.inf
     concave: bool = False  # as measured by probes.is_log_concave
     draws: Floats | None = None  # (chains, n, dim), if it was fitted to draws and not at a mode
-    divergent: bool = False  # whether a trial run of NUTS with this metric diverged
+    divergent: bool = False  # whether NUTS with this metric is likely to diverge
 
     @property
     def sds(self) -> Floats:

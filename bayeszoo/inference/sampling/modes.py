@@ -20,7 +20,8 @@ _PRIOR_DRAWS = 256
 _QUICK_STARTS, _THOROUGH_STARTS = 4, 16
 _QUICK_SCAN, _MOST_SCANNED = 16, 4000  # points for each parameter, and in all
 _ASCENT_STEPS, _NEWTON_STEPS = 150, 20
-_WEAK_PRIOR = 1e-3
+_POWERS = (1e-3, 0.03, 0.2, 0.5, 1.0)
+_CONFLICT = 3.0  # standard deviations
 _MOST_FAILURES = 3
 # Newton steps for refining ends are rationed, as each takes a gradient for every parameter.
 _MOST_REFINED_PARAMETERS = 1500
@@ -76,7 +77,7 @@ class ModeSearch:
     def run(self, thorough: bool) -> list[Mode]:
         """The distinct modes that hold real mass, heaviest first."""
         self._keep(self.first)
-        if not thorough:
+        if not (self._follow_conflict() or thorough):
             self._optimise_from([*self._spread(_QUICK_STARTS), *self._near(_QUICK_SCAN)])
             if len(self._found) == 1 and self.first.converged:
                 return self._heavy()
@@ -125,9 +126,6 @@ class ModeSearch:
             return
         # The mirror image, for a free sign.
         yield -best.point
-        # The likelihood's own mode, for a prior that holds the posterior away from the data.
-        if self.prior is not None:
-            yield self._ascend(self._weakened, best.point[None])[0][0]
         # Other humps along each parameter's prior range, for a narrow peak or a spike.
         grid = np.sort(np.vstack([self.rng.permutation(self.draws)[:scan], best.point]), axis=0).T
         points = np.where(np.eye(dim, dtype=bool)[:, None], grid[..., None], best.point)
@@ -151,11 +149,42 @@ class ModeSearch:
         values[self._is_near(self._found, points, values)] = -np.inf
         return np.asarray(points[np.argsort(-values)[: _THOROUGH_STARTS // 2]])
 
-    def _weakened(self, points: Floats) -> tuple[Floats, Floats]:
-        assert self.prior is not None
-        (value, slope), (before, pull) = self.engine.gradient(points), self.prior.gradient(points)
-        value = value - (1 - _WEAK_PRIOR) * before
-        return np.where(np.isfinite(value), value, -np.inf), slope - (1 - _WEAK_PRIOR) * pull
+    def _follow_conflict(self) -> bool:
+        """Whether the prior and the data disagree. If so, the mode on each side is tracked.
+
+        Each is followed from the mode of one alone, as the other is brought back by degrees.
+        """
+        prior, first = self.prior, self.first
+        if prior is None or not first.converged:
+            return False
+
+        def tempered(of_prior: float, of_data: float, points: Floats) -> tuple[Floats, Floats]:
+            with np.errstate(invalid="ignore"):
+                value, slope = (
+                    of_prior * before + of_data * (whole - before)
+                    for whole, before in zip(
+                        self.engine.gradient(points), prior.gradient(points), strict=True
+                    )
+                )
+            return np.where(np.isfinite(value), value, -np.inf), slope
+
+        (likeliest,), _ = self._ascend(partial(tempered, _POWERS[0], 1), first.point[None])
+        pulled = np.linalg.norm(first.inverse @ (likeliest - first.point)) > _CONFLICT
+        values = prior.log_density(np.vstack([first.point, self.draws[:32]]))
+        if not (pulled or values[0] < np.median(values[1:]) - _CONFLICT**2 / 2):
+            return False
+        if self.engine.dim > LIMITS.small_size:
+            self._optimise_from([likeliest])
+            return False
+        for point, path in (
+            (likeliest, [(power, 1) for power in _POWERS]),
+            (first.point, [(1, power) for power in _POWERS]),
+        ):
+            for powers in path:
+                mode = find_mode(partial(tempered, *powers), point, steps=2 * _NEWTON_STEPS)
+                point = mode.point if mode.converged else point
+            self._keep(mode)
+        return True
 
     def _optimise_from(self, starts: list[Floats]) -> tuple[Floats, Floats]:
         """Keep each new mode that the starts lead to, and return their ends and log densities."""

@@ -19,8 +19,8 @@ _STEP_SIZE_WARMUP, _PILOT_WARMUP, _SCOUT_WARMUP = 100, 40, 150
 _SCOUT_DRAWS, _SCOUT_DEPTH = 40, 6
 _PILOT_CHAINS, _PILOT_DRAWS, _PILOT_DEPTH = 2, (100, 200, 400), 8
 _PILOT_R_HAT = 1.2
-# The curvature at a mode is a good enough metric if it fits this well, or needs so few steps.
-_TRUSTED_MISFIT, _FEW_STEPS = 0.5, 16
+# The curvature at a mode is a good enough metric if it needs so few steps a draw.
+_FEW_STEPS = 16
 _CAUTIOUS = 0.98
 
 
@@ -79,7 +79,7 @@ def sample_by_nuts(
     A run that mixed slowly is continued, and thinned to the length asked for. One that diverged is
     replaced by a run with smaller steps. Either way, the last run gives the starts and the metric.
     """
-    if normal.draws is None and not normal.concave and normal.misfit > _TRUSTED_MISFIT:
+    if normal.draws is None and not normal.concave and normal.misfit > LIMITS.trusted_misfit:
         normal = _pilot(engine, normal, rng)[0]
     route = "curvature" if normal.draws is None else "nuts"
     curvature = normal.factor if normal.factor.ndim == 2 and normal.draws is None else None

@@ -13,8 +13,11 @@ from bayeszoo.numerics.curvature import Mode
 from bayeszoo.support.arrays import Array, Floats
 
 # Distances are in standard deviations.
-_HESSIANS_AT = np.array([-5.0, 25, 3, -100, 100])
+_HESSIANS_AT = np.array([5.0, 25, 3, 10, 100, 50])
+_RAY_AT = np.array([-16.0, -9, -6, -4, -2, 2, 4, 6, 9, 16])
+_HESSIAN_BUDGET = 64  # gradients
 _DIFFERENCE = 1e-4
+_OVERFLOW_BEYOND = 25  # further points may overflow, and are then passed over
 _ROUNDING = 1e-4  # as a share of the largest curvature
 _LEAST_REACH = 4.5
 _BEYOND_REACH = np.array([1, 1.25, 1.6, 2, 3, 5, 10])  # in multiples of the proposals' reach
@@ -28,24 +31,39 @@ _LOG_NORMAL_CONSTANT = math.log(2 * math.pi) / 2
 
 
 def is_log_concave(engine: Engine, mode: Mode, rng: np.random.Generator) -> bool:
-    """Whether the Hessian is negative definite at points from near the mode to very far from it.
+    """Whether the log density is concave along rays, and at points from near the mode to far off.
 
     A log-concave posterior has one mode, and tails that fall at least exponentially.
     """
     dim = engine.dim
-    directions = rng.standard_normal((3, dim))[[0, 1, 0, 2, 2]]
-    centres = (_HESSIANS_AT[:, None] * directions)[: 5 if dim <= LIMITS.cubic_size else 2]
+    if dim <= LIMITS.cubic_size and not _is_concave_along_rays(engine, mode):
+        return False
+    # Few parameters leave room for many Hessians, and need them, as each sees few directions.
+    count = 2 if dim > LIMITS.cubic_size else max(len(_HESSIANS_AT), _HESSIAN_BUDGET // (dim + 1))
+    distances = np.resize(_HESSIANS_AT, count)
+    centres = distances[:, None] * rng.standard_normal((count, dim))
     standard = centres[:, None] + _DIFFERENCE * np.eye(dim + 1, dim)
     values, slopes = engine.gradient(mode.point + standard.reshape(-1, dim) @ mode.factor.T)
     with np.errstate(all="ignore"):
         slopes = (slopes @ mode.factor).reshape(standard.shape)
         precisions = (slopes[:, -1:] - slopes[:, :-1]) / _DIFFERENCE
     finite = np.isfinite(values).reshape(-1, dim + 1).all(1) & np.isfinite(precisions).all((1, 2))
-    # The furthest points may overflow.
-    if not np.asarray(finite)[:3].all():
+    if not np.all(finite | (distances > _OVERFLOW_BEYOND)):
         return False
     curvatures = np.linalg.eigvalsh(precisions[finite] + precisions[finite].mT)
     return bool((curvatures[:, 0] > -_ROUNDING * (curvatures[:, -1] + 0.1)).all())
+
+
+def _is_concave_along_rays(engine: Engine, mode: Mode) -> bool:
+    """The shoulder of a plateau is narrow, and is met most surely by moving one parameter."""
+    covariance = mode.factor @ mode.factor.T
+    sds = np.sqrt(np.diag(covariance))
+    points = mode.point + _RAY_AT[:, None, None] * covariance / sds[:, None]
+    values = engine.log_density(points.reshape(-1, engine.dim)).reshape(len(_RAY_AT), -1)
+    with np.errstate(invalid="ignore"):
+        return not (
+            np.diff(np.diff(values, axis=0) / np.diff(_RAY_AT)[:, None], axis=0) > 1e-3
+        ).any()
 
 
 def is_near_normal(engine: Engine, normal: Normal) -> bool:

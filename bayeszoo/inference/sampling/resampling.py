@@ -93,8 +93,9 @@ def _resampled(
         standard = balanced_trios(rounds * trios, engine.dim, df, rng)
         points, log_proposal = place(standard)
         if near_normal:
-            radii = np.vecdot(standard, standard) / engine.dim
-            return points, *roulette_weights(engine.log_density, points, log_proposal, radii, rng)
+            return points, *roulette_weights(
+                engine.log_density, points, log_proposal, standard, rng
+            )
         values = engine.log_density(points)
         return points, values, values - log_proposal
 
@@ -105,7 +106,10 @@ def _resampled(
         batches = zip((points, values, log_weights), propose(int(needed) - rounds), strict=True)
         points, values, log_weights = (np.concatenate(pair) for pair in batches)
         rounds = int(needed)
-    if not all(one.concave or reaches_tails(engine, one, points) for one in normals):
+    if not all(
+        (one.concave and engine.dim > LIMITS.cubic_size) or reaches_tails(engine, one, points)
+        for one in normals
+    ):
         return None
     picks = resample(log_weights, wanted, rng).reshape(settings.chains, -1)
     stats = {} if np.isnan(values).any() else {"lp": values[picks]}

@@ -11,6 +11,7 @@ from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.support.arrays import Floats, LogDensity
 
 _PILOT = 300
+_ALWAYS_BEYOND = 3.0  # standard deviations, along any axis
 # The chance is this many times a high quantile of |w - 1|, as the pilot suggests it at that radius.
 _MARGIN, _QUANTILE = 2.0, 0.99
 # An estimate outside this range shows that the pilot misled, and then every point is evaluated.
@@ -22,21 +23,22 @@ def roulette_weights(
     log_density: LogDensity,
     points: Floats,
     log_proposal: Floats,
-    squared_radii: Floats,
+    standard: Floats,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """The log density at each point, NaN where it was not evaluated, and the log weights.
 
-    `squared_radii` are the points' squared distances from the centre, scaled to a mean of one.
+    `standard` holds the spherical points from which the proposals were made.
     """
     values = np.full(len(points), np.nan)
     values[:_PILOT] = log_density(points[:_PILOT])
     if np.isfinite(values[:_PILOT]).all():
         level = log_proposal + log_mean_exp((values - log_proposal)[:_PILOT])
         # What a skewed proposal leaves unexplained is of the fourth degree.
-        growth = (1 + squared_radii) ** 2
+        growth = (1 + np.vecdot(standard, standard) / standard.shape[1]) ** 2
         gaps = np.abs(np.expm1((values - level)[:_PILOT])) / growth[:_PILOT]
         chances = np.clip(_MARGIN * np.quantile(gaps, _QUANTILE) * growth, _LEAST_CHANCE, 1)
+        chances[np.abs(standard).max(axis=1) > _ALWAYS_BEYOND] = 1
         if chances.mean() < _MOST_MEAN_CHANCE:
             chances[:_PILOT] = 1
             chosen = np.flatnonzero(rng.random(len(points)) < chances)

@@ -73,8 +73,11 @@ def _sample_near(
         return sample_by_nuts(engine, normals[0], settings, rng)
     shares = np.minimum(3 * mode_shares(engine, normals), 1)
     lengths = np.maximum(shares * settings.draws, _FEWEST_FOR_A_MODE / settings.chains)
+    # A step that suits one mode may not suit the way to another.
     runs = [
-        _sample_near(engine, [normal], replace(settings, draws=int(length)), rng)[0]
+        _sample_near(
+            engine, [replace(normal, divergent=True)], replace(settings, draws=int(length)), rng
+        )[0]
         for normal, length in zip(normals, lengths, strict=True)
     ]
     chains = joined(engine, normals, runs, settings, rng)
@@ -92,11 +95,10 @@ def _survey(
     if near_first and not thorough:
         if not searchable and _fits(near_first):
             return [near_first], True
-        if (
-            searchable
-            and geometry.search == "unless_concave"
-            and is_log_concave(engine, first, rng)
-        ):
+        # A plateau can pass for concave, but then it is also far from normal.
+        regular = near_first.misfit < LIMITS.trusted_misfit or engine.dim > LIMITS.cubic_size
+        optional = searchable and regular and geometry.search == "unless_concave"
+        if optional and is_log_concave(engine, first, rng):
             return [replace(near_first, concave=True)], True
     prior = geometry.prior() if geometry.prior else None
     draws = rough_draws(prior, start, thorough or not searchable, rng)

@@ -24,6 +24,8 @@ class Thresholds:
     cubic_size: int = 60
     # A normal approximation with more misfit than this for each parameter is of no use to NUTS.
     misfit_each: float = 2.0
+    # With less than this in all, it is used without a trial run, and may spare a search for modes.
+    trusted_misfit: float = 0.5
 
     # The independence route is tried below this misfit, and always with so few parameters.
     misfit: float = 4.0
