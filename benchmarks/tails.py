@@ -52,6 +52,13 @@ def cases() -> dict[str, Case]:
             "zero_inflated_poisson", {"y": rng(1).poisson(2, 200) * (rng(2).random(200) > 0.12)}
         ),
         "no_extra_zeros": Case("zero_inflated_poisson", {"y": rng(1).poisson(1, 60)}),
+        "zeros_or_spread": Case(
+            "zero_inflated_negative_binomial", {"y": rng(1).negative_binomial(1.5, 0.4, 80)}
+        ),
+        "hurdle": Case("hurdle_negative_binomial", {"y": rng(2).negative_binomial(1.5, 0.4, 80)}),
+        "really_binomial": Case(
+            "beta_binomial_regression", {"y": rng(1).binomial(10, 0.3, 30)}, "cbind(y, 10 - y) ~ 1"
+        ),
         "logistic": Case(
             "logistic", {"x": x, "y": 1 * (x + rng(1).logistic(size=20) > 0)}, "y ~ x"
         ),
@@ -85,8 +92,8 @@ def quadrature(fit: bz.Fit) -> tuple[float, list[tuple[np.ndarray, np.ndarray]]]
     for column in draws.T:
         # Cells follow the draws where there are any, and then go on far beyond them.
         inner = np.linspace(column.min(), column.max(), count // 4)
-        inner = np.union1d(inner, np.quantile(column, np.linspace(0, 1, count // 4)))
-        outer = np.geomspace(column.std() / 50, 60, count // 4)
+        inner = np.union1d(inner, np.quantile(column, special.ndtr(np.linspace(-3, 3, count // 2))))
+        outer = np.geomspace(column.std() / 50, 60, count // 6)
         edges.append(np.unique(np.r_[inner, column.min() - outer, column.max() + outer]))
     middles = np.meshgrid(*[(edge[1:] + edge[:-1]) / 2 for edge in edges], indexing="ij")
     values = fit.density.log_density(np.column_stack([one.ravel() for one in middles]))

@@ -124,9 +124,11 @@ def _geometry(
 ) -> Geometry:
     if problem.bare:
         return Geometry(start, prior, "thorough")
-    # A stated prior can have a spike too narrow for the probe of concavity to meet.
+    # A stated prior's spike, or the place where one predictor takes over from another, can be too
+    # narrow for the probe of concavity to meet.
     stated = any("constant" not in str(one) for one in problem.request.priors.values())
-    return Geometry(start, problem.prior, "quick" if stated else "unless_concave")
+    doubtful = stated or "predictors" in problem.model.declaration
+    return Geometry(start, problem.prior, "quick" if doubtful else "unless_concave")
 
 
 def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:

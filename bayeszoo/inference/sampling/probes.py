@@ -13,7 +13,7 @@ from bayeszoo.numerics.curvature import Mode
 from bayeszoo.support.arrays import Array, Floats
 
 # Distances are in standard deviations.
-_HESSIANS_AT = np.array([5.0, 25, 3, 10, 100, 50])
+_HESSIANS_AT = np.array([5.0, 25, 3, 10, 100])
 _RAY_AT = np.array([-16.0, -9, -6, -4, -2, 2, 4, 6, 9, 16])
 _HESSIAN_BUDGET = 64  # gradients
 _DIFFERENCE = 1e-4
