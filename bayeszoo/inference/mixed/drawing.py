@@ -18,8 +18,16 @@ _MOST_ROWS_FOR_NUTS = 20_000
 @np.errstate(all="ignore")
 def sample_mixed(model: Hierarchy, settings: Settings) -> tuple[Chains, Diagnostics] | None:
     """Draws of the program's own parameters, or None if NUTS should be tried instead."""
-    rng = np.random.default_rng(settings.seed)
     settings.require_room(model.dim)
+    try:
+        return _sample(model, settings, np.random.default_rng(settings.seed))
+    except np.linalg.LinAlgError:  # A search has run off to scales that have no proposal.
+        return None
+
+
+def _sample(
+    model: Hierarchy, settings: Settings, rng: np.random.Generator
+) -> tuple[Chains, Diagnostics] | None:
     laplace = only_mode(model, blocks_of(model.terms), rng)
     if laplace is None or not model.is_precise(laplace.scales):
         return None
