@@ -16,8 +16,8 @@ from bayeszoo.fits.expectation import Expectation, Predicted, pieces
 from bayeszoo.fits.linear_maps import LinearMap
 from bayeszoo.support.arrays import Array, Floats
 
-# Of each draw, as a share of the posterior sd. Such noise moves an interval's ends by 0.04 sd.
-MOST_ERROR = 0.2
+# Of a usual draw, as a share of the posterior sd. Draws in the tails err by up to twice as much.
+MOST_ERROR = 0.05
 FEWEST_ROWS = 8  # in each of the two samples
 _BLOCKS = 25
 _CENTRE = np.array([-1])
@@ -82,8 +82,9 @@ def effects_in(
         found |= dict(zip(pending, effects, strict=True))
         with np.errstate(all="ignore"):
             error = np.sqrt(np.mean((first - second) ** 2, axis=-1)) / 2
+            allowed = MOST_ERROR * effects.std(axis=-1) + _ROUNDING * np.abs(both).mean()
             # A sample may give an average that has no log, and then more rows are needed too.
-            passed = error <= MOST_ERROR * effects.std(axis=-1) + _ROUNDING * np.abs(both).mean()
+            passed = error <= allowed
         pending, size = pending[~passed.all(axis=1)], 4 * size
     return np.array([found[at] for at in range(len(sources))])
 
@@ -107,11 +108,8 @@ def _sampled(cell: Cell, expectation: Expectation, size: int, rng: np.random.Gen
     columns = np.ascontiguousarray(expectation.coefficients[:, draws])
     middle = expectation.coefficients[:, _CENTRE]
     centre = expectation.predicted(cell.linear, middle)
-    # Rows with like predictions miss alike, so one is drawn from each stratum of the prediction.
     first = centre + expectation.predicted(cell.shifts[0].of(cell.rows), middle)
-    order = np.argsort(first.eta.sum(axis=0)[:, 0])
-    places = (np.arange(size)[:, None, None] + rng.random((size, 2, _BLOCKS))) / size
-    picks = order[np.searchsorted(cell.share[order].cumsum()[:-1], places)]
+    picks, worth = _picks(cell, first, _tangent(expectation, first), size, rng)
     estimates, tangents = [], []
     for at, shift in enumerate(cell.shifts):
         added = shift.of(cell.rows)
@@ -132,10 +130,28 @@ def _sampled(cell: Cell, expectation: Expectation, size: int, rng: np.random.Gen
             missed = missed - tangent.intercept[:, part, ..., None]
             for slopes, eta in zip(tangent.slopes, moved.eta.reshape(shape), strict=True):
                 missed -= slopes[:, part, ..., None] * eta
-            weights = cell.weights(at, picks[part], np.full(picks[part].shape, 1 / size))
+            weights = cell.weights(at, picks[part], worth[part])
             sums = np.einsum("krhbs,rhb->hkbs", missed, weights)
             found[:, at] += sums.reshape(2, -1, len(draws))
     return np.asarray(found[..., :count])
+
+
+def _picks(
+    cell: Cell, centre: Predicted, tangent: _Tangent, size: int, rng: np.random.Generator
+) -> tuple[Array, Floats]:
+    """Rows for two samples in each run of draws, and the share that each stands for.
+
+    Rows with like predictions miss alike, so one is drawn from each stratum of the prediction. Half
+    the chance goes by how much a row's mean moves, since a few rows can outweigh all the rest.
+    """
+    weights = (cell.weights(at, slice(None), cell.share) for at in range(len(cell.shifts)))
+    moves = sum(one / one.sum() for one in weights) * np.abs(tangent.slopes).sum(axis=(0, 1))
+    chance = cell.share + (moves / moves.sum() if 0 < moves.sum() < np.inf else 0)
+    chance /= chance.sum()
+    order = np.argsort(centre.eta.sum(axis=0)[:, 0])
+    places = (np.arange(size)[:, None, None] + rng.random((size, 2, _BLOCKS))) / size
+    picks = order[np.searchsorted(chance[order].cumsum()[:-1], places)]
+    return picks, (cell.share / chance)[picks] / size
 
 
 def _tangent(expectation: Expectation, centre: Predicted) -> _Tangent:
