@@ -119,7 +119,7 @@ def _groups(fit: "Fit", group: Any) -> _Groups:
     if len(levels) < 2:
         raise DataError(f"{name} has one level, so nothing would be left to fit. Choose another.")
     shape = len(levels), len(row_of) if problem.bare else problem.size
-    counts = sparse.csr_array((frequency[present], (codes, row_of[present])), shape, float)
+    counts = sparse.coo_array((1.0 * frequency[present], (codes, row_of[present])), shape).tocsr()
     return _Groups(name, [":".join(level) for level in levels], counts)
 
 
@@ -141,7 +141,8 @@ def _log_mean(log_values: Floats) -> Floats:
 
 def _effective(log_values: Floats) -> Floats:
     """How many draws each row's mean is worth."""
-    return np.exp(2 * _log_mean(log_values) - _log_mean(2 * log_values)) * log_values.shape[1]
+    share: Floats = np.exp(2 * _log_mean(log_values) - _log_mean(2 * log_values))
+    return share * int(log_values.shape[1])
 
 
 def _held_out(

@@ -16,7 +16,7 @@ from bayeszoo.inference.sampling import Settings
 from bayeszoo.numerics.criteria import Pointwise, pareto_limit, score_pointwise, total_and_error
 from bayeszoo.numerics.logs import log_mean_exp
 from bayeszoo.problems.problem import Problem
-from bayeszoo.support.arrays import Floats
+from bayeszoo.support.arrays import Array, Floats
 from bayeszoo.support.executors import run_all
 from bayeszoo.support.progress import counter
 from bayeszoo.support.threads import on_threads
@@ -130,7 +130,7 @@ def require_data(problem: Problem) -> None:
         raise BayesZooError("Draws from the prior have seen no data to score. Use the fit itself.")
 
 
-def without(problem: Problem, counts: Floats) -> Problem:
+def without(problem: Problem, counts: Array) -> Problem:
     """The problem less so many observations of each distinct row, under the same priors."""
     return replace(problem, rows=problem.rows | {"weight": problem.rows["weight"] - counts})
 

@@ -216,7 +216,10 @@ def _cells(found: Replicates) -> Figure:
     (dots,) = axes.plot(found.observed, range(len(low)), "|", color=canvas.ORANGE, ms=13, mew=2)
     axes.set_xscale("function", functions=(lambda x: np.sqrt(np.maximum(x, 0)), np.square))
     axes.set_xlim(0, 1.05 * max(high.max(), found.observed.max(), 1))
-    axes.set(xlabel="Count, on a square-root scale", title=canvas.short(", ".join(factors), 60))
+    axes.set(
+        xlabel="Count, on a square-root scale",
+        title=canvas.short(", ".join(problem.coding.columns), 60),
+    )
     canvas.legend(figure, [("Observed", dots), (_REPLICATED, marked)])
     return figure
 

@@ -86,8 +86,8 @@ def replicate(
     if not len(kept):
         raise BayesZooError("This fit has no observations to check.")
     count = int(np.clip(_CHEAP_VALUES // len(kept) // width, LEAST_REPLICATES, most_replicates))
-    draws = np.linspace(0, len(points) - 1, count if declared else min(count, len(points)))
-    draws = draws.astype(int)
+    count = count if declared else min(count, len(points))
+    draws = np.linspace(0, len(points) - 1, count).astype(int)
     if seen and declared:
         rows = seen.row_of[kept]
         observed = problem.rows["y"][rows]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice, pairwise, product
 
 import numpy as np
@@ -52,12 +52,23 @@ class Residuals:
             suffix, outcomes[0], mean, values, np.maximum(variance, _TINY * variance.max() or 1)
         )
 
+    def widened(self) -> "Residuals":
+        """The replicates' residuals, made as large as the data's are about the same draws.
+
+        Otherwise overdispersion would pass for a missing term, and so would the overconfidence of
+        a model with many coefficients.
+        """
+        simulated = np.mean(self.values[1:] ** 2)
+        ratio = np.mean((self.observed - self.mean) ** 2) / simulated if simulated else 1
+        scale = np.append(1, np.full(len(self.mean), math.sqrt(max(ratio, 1))))
+        return replace(self, values=self.values * scale[:, None])
+
 
 def predictors_of(found: Replicates) -> Predictors:
     problem = found.problem
     if isinstance(problem.coding, TableCoding):
         levels = pd.Categorical.from_codes(
-            problem.rows["x"][found.rows] - 1, problem.coding.levels[0]
+            problem.rows["x"][found.rows] - 1, pd.Index(problem.coding.levels[0])
         )
         frame = pd.DataFrame({frame_of(problem).columns[0]: levels})
     elif problem.frame is not None:
@@ -78,6 +89,12 @@ def predictors_of(found: Replicates) -> Predictors:
 
 
 def residuals_of(found: Replicates) -> list[Residuals]:
+    seen, residuals = found.problem.observations, _scored(found)
+    # A table's cells have no spread of their own: all of it is a missing association.
+    return residuals if seen and seen.unit == "cell" else [one.widened() for one in residuals]
+
+
+def _scored(found: Replicates) -> list[Residuals]:
     """Ordered categories are scored 1, 2, 3..., and other categories are taken one at a time."""
     kind, outcomes, mean = kind_of(found), found.outcomes, found.mean
     if kind == "ordered":
@@ -109,11 +126,11 @@ def structure_statistics(found: Replicates, residuals: list[Residuals]) -> Itera
     slopes = _slope_columns(columns)
     if kind == "ordered" and len(found.problem.categories) > 2:
         yield from _slopes_by_cutpoint(found, slopes)
-    for pair in islice(combinations(columns.factors, 2), _MOST_PAIRS):
+    for pair in islice(combinations(map(str, columns.factors), 2), _MOST_PAIRS):
         cells = numbered(columns.factors[list(pair)])[0]
         yield between("interaction", f"misfit by {pair[0]} and {pair[1]}", pair, residuals, cells)
     single = [(name, x) for name, label, x in slopes if name == label]
-    for (name, x), group in islice(product(single, columns.groupers), _MOST_PAIRS):
+    for (name, x), group in islice(product(single, map(str, columns.groupers)), _MOST_PAIRS):
         cells = numbered(columns.groupers[[group]])[0]
         within = x - (np.bincount(cells, x) / np.bincount(cells))[cells]
         if np.abs(within).max() > 1e-8:
@@ -177,8 +194,7 @@ def _calibration(found: Replicates, one: Residuals) -> Iterator[Statistic]:
     above = np.searchsorted(distinct, np.quantile(predicted[0], np.arange(1, _BINS) / _BINS))
     above = above.clip(1, len(distinct) - 1)
     edges = (distinct[above - 1] + distinct[above]) / 2
-    bins = np.sum([predicted > edge for edge in edges], axis=0, dtype=np.int64)
-    bins += _BINS * np.arange(len(bins))[:, None]
+    bins = np.searchsorted(edges, predicted) + _BINS * np.arange(len(mean))[:, None]
     sizes, observed, expected, noise = (
         np.bincount(bins.ravel(), np.broadcast_to(x, bins.shape).ravel(), _BINS * len(bins))
         .reshape(-1, _BINS)
@@ -256,7 +272,7 @@ def _slopes_by_cutpoint(
     above, scores, information = np.ones(found.simulated.shape), [], []
     for at in range(len(found.problem.categories) - 1):
         above = above - found.mean[..., at]
-        one = Residuals.of("", outcomes > at + 1, above, above * (1 - above))
+        one = Residuals.of("", outcomes > at + 1, above, above * (1 - above)).widened()
         centred = x - np.average(x, axis=0, weights=one.variance)
         scores.append(one.values @ centred)
         information.append(one.variance @ centred**2 + _TINY)
