@@ -62,9 +62,9 @@ def kappa(arguments: Namespace) -> Any:
 
 
 def fleiss_kappa(arguments: Namespace) -> Any:
-    lists = {name: options.listed(getattr(arguments, name)) for name in ("raters", "levels")}
     given = _given(arguments, "weights", "item", "rating", "rater", "counts", "seed")
-    return bz.fleiss_kappa(options.source(arguments, arguments.data), **given | lists)
+    given |= {name: options.listed(getattr(arguments, name)) for name in ("raters", "levels")}
+    return bz.fleiss_kappa(options.source(arguments, arguments.data), **given)
 
 
 def design(arguments: Namespace) -> Any:

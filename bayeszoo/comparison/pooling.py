@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayeszoo.comparison.comparability import require_priors_used
 from bayeszoo.comparison.sensitivity import variants_of
-from bayeszoo.display import Result, Section, exponential, number
+from bayeszoo.display import Result, Section, exponential
 from bayeszoo.errors import ModelError, warn
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.fitting import fit_problem
@@ -103,7 +103,7 @@ class Pooled(Result):
             require_priors_used([problem])
         fits = {key: fit_problem(one, self.fit.settings) for key, one in variants.items()}
         tables = {key: pool(fit).inclusion for key, fit in fits.items()}
-        return pd.concat(tables, names=["scale" if priors is None else "priors", "of"])
+        return pd.DataFrame(pd.concat(tables, names=["priors" if priors else "scale", "of"]))
 
     def sections(self) -> list[Section]:
         factors = self.inclusion.copy()
@@ -117,17 +117,12 @@ class Pooled(Result):
         ]
 
     def paragraph(self) -> str:
-        effect, new = (
-            "{1} [{0}, {2}]".format(*map(number, self.summary().loc[name].iloc[2:]))
-            for name in ("effect", "new_study")
-        )
         priors = "; ".join(f"{name}: {text}" for name, text in self.fit.priors.items())
         return (
             f"We averaged four Bayesian meta-analyses ({self.fit.problem.request.formula}), with "
             "and without an effect and heterogeneity, which began equally probable. The priors "
-            f"were {priors.replace(' (default)', '')}. {' '.join(self._verdicts())} The overall "
-            f"effect{self.overall.where} had a median and 95% credible interval of {effect}, and "
-            f"the true effect in a new study {new}."
+            f"were {priors.replace(' (default)', '')}. {' '.join(self._verdicts())} "
+            f"{self.overall.sentence(self.summary())}"
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -195,7 +190,8 @@ def _restricted(problem: Problem, overall: Overall, effect: bool, varies: bool) 
         return problem
     return replace(
         problem,
-        constants=problem.constants | {"heterogeneous": 0, "tau_prior": encode([])},
+        model=problem.model.choosing({"kind": "common"}),
+        constants=problem.constants | {"tau_prior": encode([])},
         outputs=[output for output in problem.outputs if output.variable != "tau"],
         usual={name: value for name, value in problem.usual.items() if name != "tau"},
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayeszoo.display import Section
+from bayeszoo.display import Section, number
 from bayeszoo.fits.summaries import describe
 from bayeszoo.problems.problem import Problem
 from bayeszoo.problems.regression.default_priors import standard_errors
@@ -37,23 +37,38 @@ class Overall:
         if len(row) == 1:
             return cls(0, row, "")
         at_mean = np.allclose(row, np.average(design, 0, problem.rows["weight"]))
-        place = "their mean" if at_mean else "zero, or their baseline levels"
+        place = "their mean" if at_mean else "zero or their baseline levels"
         return cls(int(alike[0]), row, f" with the moderators at {place}")
 
     def draws(self, fit: "Fit") -> pd.DataFrame:
         """The overall `effect`, and the true effect in a `new_study`, from new groups."""
-        problem, points = fit.problem, fit.posterior.points.copy()
-        rng, rows = np.random.default_rng([fit.seed, 3]), problem.rows
+        problem, rows, rng = fit.problem, fit.problem.rows, np.random.default_rng([fit.seed, 3])
         effect = fit.posterior.values["beta"] @ self.row
-        new = effect + rng.standard_normal(len(points)) * heterogeneity(fit)
+        new = effect + rng.standard_normal(len(effect)) * heterogeneity(fit)
         if problem.constants["G"]:
-            one = problem.take(slice(1))
+            one, points = problem.take(slice(1)), fit.posterior.points.copy()
             slots = np.average(rows["Z"], 0, rows["weight"])[None]
             one.rows.update(X=0 * self.row[None], offsets=np.zeros(1), Z=slots)
             engine = one.bind(prior_only=True, predictive=True)
             points[:, engine.layout["z"]] = rng.standard_normal((len(new), problem.constants["U"]))
             new += engine.generate(points)["y_mean"][:, 0]
         return pd.DataFrame({"effect": effect, "new_study": new})
+
+    def summary(self, fit: "Fit", level: float = 0.95) -> pd.DataFrame:
+        draws = self.draws(fit)
+        table = describe(draws.to_numpy(), list(draws), level)
+        if not self.where:  # It is the one coefficient, whose own summary may be exact.
+            table.iloc[0] = fit.summary(level, details=False).iloc[0, :5]
+        return table
+
+    def sentence(self, summary: pd.DataFrame) -> str:
+        """The two rows of a 95% summary, for a paper."""
+        rows = summary.loc[["effect", "new_study"]].to_numpy()[:, 2:]
+        effect, new = ("{1} [{0}, {2}]".format(*map(number, row)) for row in rows)
+        return (
+            f"The overall effect{self.where} had a median and 95% credible interval of {effect}, "
+            f"and the true effect in a new study {new}."
+        )
 
     def legend(self) -> str:
         return (
@@ -70,20 +85,17 @@ def is_meta_analysis(problem: Problem) -> bool:
 
 def heterogeneity(fit: "Fit") -> Floats:
     """The draws of tau, which are zero for a common effect."""
-    return np.ravel(fit.posterior.values.get("tau", np.zeros(len(fit.posterior.values["beta"]))))
+    none = np.zeros(fit.settings.chains * fit.settings.draws)
+    return np.ravel(fit.posterior.values.get("tau", none))
 
 
 def overall_sections(fit: "Fit") -> list[Section]:
     """The part of a meta-analysis's printed form that other regressions lack."""
     if not is_meta_analysis(fit.problem) or not (overall := Overall.of(fit.problem)):
         return []
-    draws = overall.draws(fit)
     advice = "pool(fit), or --pool, averages over whether there is an effect and any heterogeneity."
-    table = describe(draws.to_numpy(), list(draws))
-    if not overall.where:  # It is the one coefficient, whose summary may be exact.
-        table.iloc[0] = fit.summary(details=False).iloc[0, :5]
     text = [overall.legend(), *[advice] * ("tau" in fit.posterior.values)]
-    return [Section("Overall", table, text)]
+    return [Section("Overall", overall.summary(fit), text)]
 
 
 def study_names(problem: Problem) -> list[str]:

@@ -26,8 +26,8 @@ def forest(fit: "Fit", *, level: float = 0.95, ratios: bool = False) -> Figure:
     """`ratios` is for estimates that are logs, as of odds ratios, and shows their exp."""
     overall, rows = Overall.of(fit.problem), {}
     if overall:
-        draws, points = overall.draws(fit), np.array(interval_points(level))
-        rows = dict(zip(("Overall", _NEW), quantiles(draws.to_numpy(), points).T, strict=True))
+        ends = overall.summary(fit, level).to_numpy()[:, 2:]
+        rows = dict(zip(("Overall", _NEW), ends, strict=True))
     return _forest(fit, rows, overall.where if overall else "", level, ratios)
 
 

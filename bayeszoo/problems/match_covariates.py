@@ -158,7 +158,7 @@ def _learn(
     predictor = Predictor(name, formula, design, [], [], 0 * chosen.weight, [])
     found = coefficient_priors(predictor, chosen.weight, defaults, ("scale", "home", "tie"), book)
     centre = found.mean * centred
-    learnt = {"state": rows.state | {"fitted": True}, "kept": found.names}
+    learnt: dict[str, Any] = {"state": rows.state | {"fitted": True}, "kept": found.names}
     learnt |= {"centred": centred, "centre": centre.tolist()}
     matrix = design.only(found.names).matrix - centre
     return Covariates(matrix, found.labels, found.basis, found.priors, found.cautions, learnt)
@@ -196,9 +196,10 @@ def _names_in(frame: pd.DataFrame, players: list[str], covariates: Sequence[str]
     absent = [[name for name in players if key(name) not in one] for one in listed]
     whole = [column for column, names in zip(columns, absent, strict=True) if not names]
     if not whole:
+        fewest = min(absent, key=len)
         raise DataError(
-            f"The table of players has no row for {listing(min(absent, key=len), 5)}. One of its "
-            "columns must name every player as the matches do."
+            f"The table of players has no row for {listing(fewest, 5)}. One of its columns must "
+            "name every player as the matches do."
         )
     whole = [column for column in whole if column.name not in covariates] or whole
     if any(list(map(label, column)) != list(map(label, whole[0])) for column in whole[1:]):

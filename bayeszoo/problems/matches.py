@@ -82,9 +82,9 @@ def prepare(model: Model, frame: pd.DataFrame, request: Request) -> Problem:
         for name, entry in model.declaration["priors"].items()
     ]
     games = sum(np.bincount(rows[k] - 1, rows["weight"], len(players)) for k in ("winner", "loser"))
-    games *= games >= _FEWEST_INFORMING
+    information = np.where(games < _FEWEST_INFORMING, 0, _MATCH_INFORMATION * games)
     constants = {key: value for one in parameters for key, value in one.data.items()}
-    constants |= {"P": len(players), "information": _MATCH_INFORMATION * games, "sum_to_zero": 0}
+    constants |= {"P": len(players), "information": information, "sum_to_zero": 0}
     constants |= match_covariates.stan_data(of_matches, of_players)
     league, many = _leagues(rows, len(players)), len(players) > _MOST_PRINTED
     ability = Output("ability", element_names("ability", players), {"player": players}, many)

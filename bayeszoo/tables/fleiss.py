@@ -158,7 +158,9 @@ class FleissKappa(Result):
         size, numbers = len(self.ratings.levels), to_numbers(self.ratings.levels, ".")
         if self.weights is None:
             return 1 - np.eye(size)
-        return score_distances(np.arange(size) if numbers is None else numbers, self.weights)
+        return score_distances(
+            np.arange(1.0, size + 1) if numbers is None else numbers, self.weights
+        )
 
     def _features(self, counts: Floats) -> Floats:
         """For each item, over its pairs of ratings: their distance, and then by level, the share

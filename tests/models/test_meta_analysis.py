@@ -27,7 +27,8 @@ class Grid:
         self.mu = np.linspace(-4, 4, 801)[:, None] if effect else np.zeros((1, 1))
         self.tau = np.exp(np.linspace(-14, 6, 401)) if tau else np.zeros(1)
         sds = np.hypot(FEW.se.to_numpy(), self.tau[:, None])
-        joint = stats.norm.pdf(FEW.y, self.mu[..., None], sds).prod(axis=2)
+        squares = ((FEW.y.to_numpy() - self.mu) ** 2) @ sds.T**-2
+        joint = np.exp(-squares / 2) / (np.sqrt(2 * np.pi) * sds).prod(axis=1)
         joint = joint * (effect.pdf(self.mu) * 0.01 if effect else 1)
         joint = joint * (tau.pdf(self.tau) * self.tau * 0.05 if tau else 1)
         self.log_z, self.mass = np.log(joint.sum()), joint / joint.sum()

@@ -101,7 +101,8 @@ def _squares(problem: Problem) -> _Squares:
     # Each normal prior acts as one more observation.
     pseudo = np.column_stack([np.eye(len(scale)), location]) / scale[:, None]
     observed = np.sqrt(rows["weight"])[:, None] * np.column_stack([design, y])
-    triangle = np.linalg.qr(np.vstack([observed / rows["se"][:, None], pseudo]), mode="r")
+    stacked = np.vstack([observed / rows["se"][:, None], pseudo])
+    triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
     factor = np.linalg.inv(triangle[:-1, :-1])
     centre = factor @ triangle[:-1, -1]
     change = np.block([[factor, -centre[:, None]], [0 * centre, 1]])
