@@ -1,21 +1,22 @@
 """A bare Stan program, which takes its data as Stan does."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from bayeszoo.audit.slicing import Cut, Runner, cut_program
+from bayeszoo.audit.roles import Roles
+from bayeszoo.audit.subject import Subject, Sum
 from bayeszoo.audit.terms import target_of
-from bayeszoo.engines import bind, check_syntax
-from bayeszoo.engines.protocol import Engine, Variables
-from bayeszoo.errors import BayesZooError, ModelError
+from bayeszoo.engines import bind, check_syntax, keep_loops
+from bayeszoo.engines.protocol import Engine, StanData, Variables
+from bayeszoo.errors import BayesZooError, DataError, ModelError
 from bayeszoo.problems.catalog import Model
-from bayeszoo.problems.problem import Observations, Output, Problem, Request
+from bayeszoo.problems.problem import Output, Problem, Request
 from bayeszoo.problems.stan_data import check_data
-from bayeszoo.stan.constants import normalised_names, with_constants
+from bayeszoo.stan.constants import with_constants
 from bayeszoo.stan.declarations import declared
 
 # A summary prints the generated and transformed variables that are no longer than this.
@@ -24,7 +25,7 @@ _BY_OBSERVATION = ("log_lik", "y_rep")
 
 
 def prepare_program(model: Model, data: object, request: Request) -> Problem:
-    if request.formula or request.priors or request.options:
+    if request.formula or request.priors:
         raise ModelError(
             f"{model.name}.stan has no declaration ({model.name}.toml), so it takes Stan data "
             "only: no formula, priors or weights. `bayeszoo new NAME` starts a model that takes "
@@ -33,15 +34,28 @@ def prepare_program(model: Model, data: object, request: Request) -> Problem:
     check_syntax(model.source)
     clean = check_data(model.source, {} if data is None else data)
     engine = bind(with_constants(model.source), clean, request.engine, generating=True)
-    problem = Problem(model, replace(request, engine=engine.name), clean, {}, [])
-    return replace(problem, observations=_observations(model.source, clean))
+    Roles(target_of(model.source), observed_in(request))
+    if engine.name == "embedded" and _has_wrong_loops(model.source, clean, engine):
+        keep_loops()
+    return Problem(model, replace(request, engine=engine.name), clean, {}, [])
+
+
+def _has_wrong_loops(source: str, data: StanData, engine: Engine) -> bool:
+    """The embedded engine turns loops into vector operations, and errs if one holds a vector."""
+    subject = Subject(source, data, "embedded", np.full((1, engine.dim), 0.1), 0)
+    if engine.dim and any(one.uses and one.site.control for one in subject.target.terms):
+        with suppress(BayesZooError):
+            is_finite = Sum(subject, subject.target.terms).at(subject.draws[0]) > -np.inf
+            return is_finite and not subject.adds_up_to(engine)
+    return False
 
 
 def prior_engine(problem: Problem) -> Engine | None:
     """A bare program without its likelihood, in the same coordinates. It may be improper."""
-    target = target_of(normalised_names(problem.model.source))
+    subject = Subject(problem.model.source, problem.data(), "embedded", np.zeros((0, 0)), 0)
+    prior = Roles(subject.target, observed_in(problem.request)).presumed_prior
     try:
-        return Runner(problem.data(), "embedded").bind(cut_program(target, Cut(target.prior)))
+        return subject.program(prior, subject.flow.parameters, subject.fixed)
     except BayesZooError:
         return None
 
@@ -70,14 +84,15 @@ def _element_names(name: str, shape: tuple[int, ...]) -> Iterator[str]:
         yield f"{name}[{','.join(index)}]" if index else name
 
 
-def _observations(source: str, data: Mapping[str, Any]) -> Observations | None:
-    """The data that the likelihood terms describe, if the program makes that plain."""
-    names = sorted(target_of(source).observed & data.keys())
-    if not names:
-        return None
-    values = np.concatenate([np.ravel(data[name]) for name in names]).astype(float)
-    each = np.arange(len(values))
-    continuous = any(np.asarray(data[name]).dtype.kind == "f" for name in names)
-    return Observations(
-        ", ".join(names), "row", continuous, values, each, each * 0 + 1, each, len(each)
-    )
+def outcome_named(problem: Problem) -> list[str]:
+    """A declared model is given its outcome as y, so all its other terms are prior."""
+    return observed_in(problem.request) if problem.bare else list(problem.data().keys() & {"y"})
+
+
+def observed_in(request: Request) -> list[str]:
+    """The data that the user has named as the outcome."""
+    named = request.options.get("observed", [])
+    names = [one.strip() for one in named.split(",")] if isinstance(named, str) else named
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise DataError(f'observed must name data, as in "y" or ["y", "z"], not {named!r}.')
+    return list(names)

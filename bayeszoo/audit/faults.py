@@ -1,8 +1,8 @@
-"""Reasons why a program's density may not integrate to one."""
+"""Reasons why a program's evidence cannot be given, or cannot be relied on."""
 
 from bayeszoo.errors import EvidenceError
 
-OVERRIDE = "If the program is normalised as it stands, use evidence(assume_normalised=True)."
+OVERRIDE = "If the program is normalised as it stands, pass assume_normalised=True."
 
 
 class NormalisationError(EvidenceError):
@@ -14,3 +14,12 @@ class NormalisationError(EvidenceError):
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.line, self.problem, self.fix), {"args": self.args}
+
+
+class OutOfTimeError(EvidenceError):
+    """The checks have used the time that they are allowed."""
+
+
+def unverified(line: int, problem: str, fix: str) -> str:
+    """The note under an evidence that is given, but not as reliable."""
+    return f"Not verified, because of line {line}: {problem} {fix}"

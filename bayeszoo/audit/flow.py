@@ -4,18 +4,16 @@ The analysis ignores the order of statements, so it can find too many dependenci
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 from bayeszoo.stan.declarations import declarations, declared
 from bayeszoo.stan.densities import Density, called
 from bayeszoo.stan.statements import Statement, function_name, simple_statements, statements
 from bayeszoo.stan.tokens import Tokens, closing, find, names_in, split, text_at, tokenize
 
-ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", ".*=", "./=")
-ADDING_SUFFIXES = ("_lp", "_jacobian")
-_DENSITY_SUFFIXES = ("_lpdf", "_lpmf", "_lcdf", "_lccdf", "_cdf")
+RUN_BLOCKS = ("transformed data", "transformed parameters", "model")
+_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", ".*=", "./=")
 _SIZE_FUNCTIONS = ("size", "rows", "cols", "dims", "num_elements")
 
 
@@ -25,146 +23,89 @@ class Site:
 
     statement: Statement
     parents: tuple[Statement, ...]
-    scope: str  # the function that holds it, or nothing
-
-    @property
-    def control(self) -> Tokens:
-        """The ranges and conditions that decide how often the statement runs."""
-        return tuple(token for parent in self.parents for token in parent.head)
-
-
-@dataclass(frozen=True)
-class Definition:
-    """One source of a variable's value."""
-
-    scope: str
-    value: Tokens
-    control: Tokens = ()
+    block: str
+    control: Tokens  # the ranges and conditions that decide how often it runs
 
 
 class Flow:
-    """The dependencies of a program. A function's own variables are named "function.variable"."""
+    """The dependencies of a program whose functions add nothing to the target."""
 
     def __init__(self, source: str) -> None:
         self.source = source
         self.parameters = {one.name: one for one in declared(source, "parameters")}
         self.data = {one.name: one for one in declared(source, "data")}
-        self.functions: dict[str, list[Statement]] = defaultdict(list)
-        for definition in statements(source, "functions"):
-            self.functions[function_name(definition)].append(definition)
-        self.definitions: dict[str, list[Definition]] = defaultdict(list)
-        self.sites: list[Site] = []
-        self._followed: set[str] = set()
-        for block in ("transformed data", "transformed parameters", "model"):
-            self._read(statements(source, block), "")
-        sizes = [size for one in (self.data | self.parameters).values() for size in one.sizes]
-        self._sizes = {name for size in sizes for name in names_in(tokenize(size))}
+        self.derived = {one.name: one for one in declared(source, "transformed data")}
+        self.variables = self.data | self.derived | self.parameters
+        self.sites = [site for block in RUN_BLOCKS for site in _sites(source, block)]
+        self.sizes = _names_of([size for one in self.variables.values() for size in one.sizes])
+        # Each value that a variable is given, with the indices and conditions that go with it.
+        self._definitions: dict[str, list[tuple[Tokens, Tokens]]] = defaultdict(list)
+        for site in self.sites:
+            for loop in site.parents:
+                if loop.kind == "for" and loop.head:
+                    value = loop.head[2:]
+                    is_range = find(value, ":") < len(value)
+                    self._definitions[loop.head[0].text] += [
+                        ((), value) if is_range else (value, ())
+                    ]
+            for name, index, value in assignments(site.statement):
+                self._definitions[name].append((value, site.control + index))
+        # Transformed data that are random, or that size a parameter, are taken as given.
+        self.given = self.derived.keys() & _names_of(
+            [size for one in self.parameters.values() for size in one.sizes]
+        )
+        self.given |= {
+            name
+            for name in self.derived
+            if any(other.endswith("_rng") for other in self.reach(tokenize(name)))
+        }
+        for name in self.given:
+            del self._definitions[name]
 
-    def reach(self, tokens: Tokens, scope: str = "", values_only: bool = False) -> set[str]:
+    def reach(
+        self, tokens: Tokens, values_only: bool = False, stop: Collection[str] = ()
+    ) -> set[str]:
         """Every name that feeds an expression; with `values_only`, not as an index or a test."""
-        found, waiting = set(), [Definition(scope, tokens)]
+        found: set[str] = set()
+        waiting = [tokens]
         while waiting:
-            step = waiting.pop()
-            for name in _read_names(
-                step.value + (() if values_only else step.control), values_only
-            ):
-                if (variable := self._qualified(name, step.scope)) not in found:
-                    found.add(variable)
-                    waiting += self.definitions.get(variable, [])
+            for name in set(_read_names(waiting.pop(), values_only)) - found:
+                found.add(name)
+                for value, control in () if name in stop else self._definitions.get(name, []):
+                    waiting += [value] if values_only else [value, control]
         return found
 
-    def parameters_in(self, tokens: Tokens, scope: str = "") -> set[str]:
+    def parameters_in(self, tokens: Tokens) -> set[str]:
         """The parameters that an expression depends on in any way."""
-        return self.reach(tokens, scope) & self.parameters.keys()
+        return self.reach(tokens) & self.parameters.keys()
 
-    def bounded_by(self, parameter: str) -> set[str]:
-        """The parameters on which a parameter's declared bounds depend."""
-        return self.parameters_in(tokenize(" + ".join(self.parameters[parameter].bounds)))
+    def data_in(self, tokens: Tokens, values_only: bool = False) -> set[str]:
+        """The data that an expression depends on, other than sizes."""
+        found = self.reach(tokens, values_only) & self.data.keys()
+        return {name for name in found if self.data[name].sizes or name not in self.sizes}
 
-    def data_in(self, tokens: Tokens, scope: str = "") -> set[str]:
-        """The data whose values enter an expression, leaving out sizes and indices."""
-        reached = self.reach(tokens, scope, values_only=True) & self.data.keys()
-        return {name for name in reached if self.data[name].sizes or name not in self._sizes}
-
-    def densities_in(self, tokens: Tokens, scope: str = "") -> list[tuple[Density, str]]:
-        """The probability functions whose values enter an expression, each with its scope."""
-        steps = [Definition(scope, tokens)]
-        for name in sorted(self.reach(tokens, scope, values_only=True)):
-            steps += self.definitions.get(name, [])
-        return [(density, step.scope) for step in steps for density in called(step.value)]
+    def densities_in(self, tokens: Tokens) -> list[Density]:
+        """The probability functions whose values enter an expression."""
+        names = sorted(self.reach(tokens, values_only=True))
+        values = [value for name in names for value, _ in self._definitions.get(name, [])]
+        return [density for value in (tokens, *values) for density in called(value)]
 
     def functions_called(self, names: set[str]) -> list[Statement]:
         """The user's functions among `names`, and those that they call, in order of definition."""
-        found: set[Statement] = set()
-        # A `~` statement calls foo_lpdf, and perhaps foo_lcdf, by the name foo.
-        while (
-            new := {
-                definition
-                for name, definitions in self.functions.items()
-                if name in names
-                or (name.endswith(_DENSITY_SUFFIXES) and name.rpartition("_")[0] in names)
-                for definition in definitions
-            }
-            - found
-        ):
+        defined, found = statements(self.source, "functions"), set[Statement]()
+        while new := {one for one in defined if function_name(one) in names} - found:
             found |= new
-            names = names_in(token for definition in new for token in definition.tokens)
-        return sorted(found, key=lambda definition: definition.tokens[0].start)
-
-    def own_density(self, density: Density) -> str | None:
-        """The name of the user's function for a density, unless it is built in."""
-        names = (f"{density.distribution}_{suffix}" for suffix in ("lpdf", "lpmf"))
-        return next((name for name in names if name in self.functions), None)
-
-    def calls_densities(self, function: str) -> bool:
-        """Whether a user's function calls a density other than itself, however indirectly."""
-        names = names_in(token for one in self.functions_called({function}) for token in one.tokens)
-        return any(name.endswith(("_lpdf", "_lpmf")) for name in names - {function})
-
-    def _qualified(self, name: str, scope: str) -> str:
-        return f"{scope}.{name}" if scope and name not in self.functions else name
-
-    def _define(self, name: str, scope: str, definition: Definition) -> None:
-        self.definitions[self._qualified(name, scope)].append(definition)
-
-    def _read(self, roots: tuple[Statement, ...], scope: str) -> None:
-        for statement, parents in simple_statements(roots):
-            site = Site(statement, parents, scope)
-            self.sites.append(site)
-            for loop in parents:
-                if loop.kind == "for" and loop.head:
-                    self._define(loop.head[0].text, scope, Definition(scope, loop.head[2:]))
-            for name, index, value in assignments(statement):
-                self._define(name, scope, Definition(scope, value, site.control + index))
-            if statement.tokens[0].text == "return":
-                self._define(scope, "", Definition(scope, statement.tokens[1:-1], site.control))
-            self._follow_calls(site)
-
-    def _follow_calls(self, site: Site) -> None:
-        """Look inside the functions that add to the target or hide a density."""
-        tokens = site.statement.tokens
-        for at, token in enumerate(tokens):
-            name = token.text
-            if name not in self.functions or name.endswith(_DENSITY_SUFFIXES):
-                continue
-            if not (name.endswith(ADDING_SUFFIXES) or self.calls_densities(name)):
-                continue
-            for definition in self.functions[name]:
-                passed = zip(signature(definition), _arguments(tokens, at), strict=False)
-                for argument, value in passed:
-                    self._define(
-                        argument[-1].text, name, Definition(site.scope, value, site.control)
-                    )
-            if name not in self._followed:
-                self._followed.add(name)
-                for definition in self.functions[name]:
-                    self._read(definition.body, name)
+            names = names_in(token for one in new for token in one.tokens)
+        return [one for one in defined if one in found]
 
 
-@lru_cache(maxsize=32)
-def flow_of(source: str) -> Flow:
-    """The dependencies of a program."""
-    return Flow(source)
+def _sites(source: str, block: str) -> Iterator[Site]:
+    placed = list(simple_statements(statements(source, block)))
+    exits = [parents for one, parents in placed if one.tokens[0].text in ("break", "continue")]
+    for statement, parents in placed:
+        # Whatever decides on leaving a loop controls all that the loop holds.
+        around = [*parents, *(one for path in exits if path[0] in parents for one in path)]
+        yield Site(statement, parents, block, tuple(token for one in around for token in one.head))
 
 
 def assignments(statement: Statement) -> list[tuple[str, Tokens, Tokens]]:
@@ -172,12 +113,16 @@ def assignments(statement: Statement) -> list[tuple[str, Tokens, Tokens]]:
     if variables := declarations(statement):
         return [(one.name, (), one.value) for one in variables]
     tokens = statement.tokens
-    at = find(tokens, *ASSIGNMENTS)
+    at = find(tokens, *_ASSIGNMENTS)
     if at == len(tokens) or tokens[0].text in ("target", "jacobian"):
         return []
     # A bracket on the left unpacks a tuple into several variables.
     places = split(tokens[1 : at - 1], ",") if tokens[0].text == "(" else [tokens[:at]]
     return [(place[0].text, place[1:], tokens[at + 1 : -1]) for place in places if place]
+
+
+def _names_of(expressions: list[str]) -> set[str]:
+    return names_in(tokenize(" ".join(expressions)))
 
 
 def _read_names(tokens: Tokens, values_only: bool) -> Iterator[str]:
@@ -192,20 +137,3 @@ def _read_names(tokens: Tokens, values_only: bool) -> Iterator[str]:
         elif token.kind == "name":
             yield token.text
         at += 1
-
-
-def signature(definition: Statement) -> list[Tokens]:
-    """The type and name of each argument of a user's function."""
-    head = definition.head
-    opening = [token.text for token in head].index(function_name(definition)) + 1
-    return [part for part in split(head[opening + 1 : -1], ",") if part]
-
-
-def _arguments(tokens: Tokens, at: int) -> list[Tokens]:
-    """What the function named at `at` receives, directly or from reduce_sum or map_rect."""
-    if text_at(tokens, at + 1) == "(":
-        return split(tokens[at + 2 : closing(tokens, at + 1)], ",")
-    passed = split(tokens[at + 2 : closing(tokens, at - 1)], ",")
-    if text_at(tokens, at - 2).startswith("reduce_sum"):
-        return [*passed[:1], (), (), *passed[2:]]
-    return passed

@@ -1,189 +1,200 @@
-"""Make the evidence of a user's own program right, or refuse it with the reason."""
+"""Make the evidence of a user's own program right, or say why it cannot be relied on."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from itertools import combinations, islice
 
 import numpy as np
 
-from bayeszoo.audit import refusals
-from bayeszoo.audit.coverage import Audit, audit
-from bayeszoo.audit.faults import OVERRIDE
-from bayeszoo.audit.likelihood import likelihood_faults, likelihood_notes
-from bayeszoo.audit.likelihood_mass import require_normalised_densities
-from bayeszoo.audit.plan import Plan, plan_faults, plan_for
-from bayeszoo.audit.prior_mass import Mass, require_unguarded, unproven_masses
-from bayeszoo.audit.slicing import Runner
-from bayeszoo.audit.terms import target_of
-from bayeszoo.engines.protocol import Engine, StanData, Variables
-from bayeszoo.errors import DataError, EngineError, EvidenceError, ModelError, listing
-from bayeszoo.stan.constants import normalised_names, with_constants
+from bayeszoo.audit.faults import NormalisationError, OutOfTimeError, unverified
+from bayeszoo.audit.likelihood import Described, Likelihood, verify_likelihood
+from bayeszoo.audit.prior import PriorMass, measure_prior
+from bayeszoo.audit.roles import Roles
+from bayeszoo.audit.subject import Probe, Subject, Sum
+from bayeszoo.audit.terms import Term
+from bayeszoo.engines.functions import RejectionError
+from bayeszoo.engines.protocol import Engine, StanData
+from bayeszoo.errors import DataError, EngineError, ModelError, listing
+from bayeszoo.stan.constants import with_constants
+from bayeszoo.stan.tokens import tokenize
 from bayeszoo.support.arrays import Floats
 
-# Half-widths on the unconstrained scale. The narrow ones come first, as typical values.
-_PROBE_WIDTHS = (1.5,) * 6 + (0.5, 0.5, 3, 3, 3, 3)
-_ROUNDING = 1e-6
 _TYPED_CONSTANT = 1e-3  # lets a program write log(2) as 0.693
-_DRAWS = (1500, 8000)  # a miss is retried, since short chains can stray on heavy tails
-_MOST_SUBSETS = 50_000
+_MOST_SUBSETS = 4096
+_DRAWS = 4
+# A slow program is allowed about as long as its fit is likely to have taken.
+_GRADIENTS_A_DRAW, _LONGEST_SECONDS = 10, 120
 
 
 @dataclass(frozen=True)
 class Normalisation:
-    """The log evidence is that of `with_constants(source)` plus `log_offset`.
+    """The log evidence is that of `with_constants(source)` plus `log_offset`, give or take `mcse`.
 
-    `mcse` is the precision to which the prior's mass is known: zero where it is proven.
+    It is verified if there are no `doubts`. Messages say "line N", which `Program.locate` turns
+    into the user's file and line.
     """
 
     log_offset: float = 0.0
     mcse: float = 0.0
     notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    described: tuple[Described, ...] = ()
+    has_plain_prior: bool = False  # whether `prior_engine` is the prior, up to a constant
+    refusal: NormalisationError | None = None  # why there is no evidence at all
 
 
-def normalise(original_source: str, data: StanData, engine_name: str, seed: int) -> Normalisation:
-    """The constant that a program's prior lacks. Raises EvidenceError if it is not certain.
-
-    Messages and notes say "line N", which `Program.locate` turns into the user's file and line.
-    """
-    source, runner = with_constants(original_source), Runner(data, engine_name)
-    engine = runner.bind(source)
-    widths = np.array(_PROBE_WIDTHS)[:, None]
-    probes = widths * np.random.default_rng(seed).uniform(-1, 1, (len(widths), engine.dim))
-    notes = []
-    if source != original_source:
-        _require_same_gradients(runner.bind(original_source), engine, probes)
-        notes.append("The constants that `~` and _lupdf or _lupmf drop were restored.")
-
-    examples = engine.constrain(probes)
-    target = target_of(normalised_names(original_source))
-    plan = plan_for(target, frozenset(target.flow.parameters.keys() - examples.keys()))
-    for fault in (*likelihood_faults(target), *plan_faults(plan)):
-        raise fault
-    try:
-        prior = _normalised_prior(plan, runner, probes, examples, seed)
-    except (ModelError, DataError, EngineError) as error:
-        raise EvidenceError(
-            f"No evidence, because Stan could not run the prior on its own to check it: {error} "
-            + OVERRIDE
-        ) from error
-    require_normalised_densities(target, runner, examples)
-    return replace(prior, notes=(*notes, *prior.notes, *likelihood_notes(target)))
-
-
-def _normalised_prior(
-    plan: Plan, runner: Runner, probes: Floats, examples: Variables, seed: int
-) -> Normalisation:
-    found = audit(
-        plan, runner, {name: values.shape[1:] for name, values in examples.items()}, probes
-    )
-    refusals.require_one_prior_each(plan, found)
-    lacking, supplied = _constant_corrections(plan, found)
-    masses, outstanding = _settled(plan, runner, examples, lacking, supplied, seed)
-    require_unguarded(plan, runner, seed)
-    notes = tuple(_correction_notes(plan, outstanding))
-    if not plan.unproven:
-        return Normalisation(round(sum(lacking.values(), 0.0) - supplied, 12), 0.0, notes)
-    mcse = max(mass.mcse for mass in masses)
-    measured = (
-        f"The prior of {listing(plan.unproven)} was integrated numerically: its log mass is zero, "
-        f"with a standard error of {max(mcse, 1e-4):.4f}."
-    )
-    return Normalisation(sum(outstanding.values(), 0.0), mcse, (*notes, measured))
-
-
-def _require_same_gradients(original: Engine, rewritten: Engine, probes: Floats) -> None:
-    (values, before), (restored, after) = original.gradient(probes), rewritten.gradient(probes)
-    usable = np.isfinite(values + restored) & np.isfinite(before + after).all(axis=1)
-    before, after = before[usable], after[usable]
-    scale = 1 + np.abs(before).max(axis=1, initial=0, keepdims=True)
-    if (np.abs(after - before) > _ROUNDING * scale).any():
-        raise EvidenceError(
-            "Restoring the constants that `~` drops changed this program's posterior, as it can "
-            "when the program reads target() or combines _lupdf terms. Write each term as "
-            "`target += ..._lpdf(...)`."
-        )
-
-
-def _constant_corrections(plan: Plan, found: Audit) -> tuple[dict[str, float], float]:
-    """The constant that each prior lacks, and the constant that the program supplies.
-
-    A correction that varies with other parameters changes the posterior, so the program must
-    supply that one itself.
-    """
-    flow = plan.target.flow
-    lacking, varying, supplied = {}, [], found.supplied
-    for name, values in found.corrections.items():
-        # A remote bound takes no mass at the probes, but may at other values of its parents.
-        priors = [term for term, _ in plan.stated.get(name, [])]
-        has_parents = any(term.parameters - {name} for term in priors) or flow.bounded_by(name)
-        is_remote = bool(priors and has_parents and np.abs(values).max() < _TYPED_CONSTANT)
-        if is_remote and not any(term.parameters for term in plan.constants):
-            raise refusals.varying_correction(plan, [name])
-        if np.ptp(values) > _ROUNDING:
-            varying.append(name)
-            supplied = supplied - values
-        elif abs(values[0]) > 1e-12:
-            refusals.require_uncensored(plan, name)
-            lacking[name] = float(values[0])
-    if np.ptp(supplied) > _ROUNDING * (1 + np.abs(found.supplied).max()):
-        raise refusals.varying_correction(plan, varying)
-    return lacking, float(supplied[0])
-
-
-def _settled(
-    plan: Plan,
-    runner: Runner,
-    examples: Variables,
-    lacking: Mapping[str, float],
-    supplied: float,
+def normalise(
+    source: str,
+    data: StanData,
+    density: Engine,
+    points: Floats,
     seed: int,
-) -> tuple[list[Mass], dict[str, float]]:
-    """The measured masses, and the corrections that then make the whole prior integrate to one."""
-    if not plan.unproven:
-        masses = [Mass(0.0, 0.0)]
-        if (outstanding := _outstanding(plan, lacking, supplied, masses)) is None:
-            raise refusals.unexplained_constants(plan, lacking, supplied)
-        return masses, outstanding
-    for draws in _DRAWS:
-        masses = unproven_masses(plan, runner, examples, draws, seed)
-        if (outstanding := _outstanding(plan, lacking, supplied, masses)) is not None:
-            return masses, outstanding
-        if any(math.isinf(mass.mcse) for mass in masses):
-            break
-    raise refusals.wrong_mass(plan, masses, supplied)
+    observed: Collection[str] = (),
+) -> Normalisation:
+    """Verify a program's likelihood and measure its prior, given draws from its `density`."""
+    spread = np.linspace(0, len(points) - 1, _DRAWS).astype(int)
+    subject = Subject(source, data, density.name, points[spread], seed)
+    began = time.thread_time()
+    density.gradient(subject.points)
+    fit_seconds = (time.thread_time() - began) / _DRAWS * _GRADIENTS_A_DRAW * len(points)
+    subject.most_seconds = max(subject.most_seconds, min(fit_seconds, _LONGEST_SECONDS))
+    Roles(subject.target, observed)  # A misspelt name is the user's to mend.
+    restored = source != with_constants(source)
+    try:
+        return subject.run(lambda: _normalised(subject, density, seed, observed, restored))
+    except (ModelError, DataError, EngineError, RejectionError, OutOfTimeError) as error:
+        cause = (
+            error
+            if isinstance(error, OutOfTimeError)
+            else f"Stan could not run its parts on their own: {error}"
+        )
+        fix = "If its prior and likelihood each integrate to one, pass assume_normalised=True."
+        return Normalisation(doubts=(f"Not verified or corrected, because {cause} {fix}",))
 
 
-def _outstanding(
-    plan: Plan,
-    lacking: Mapping[str, float],
-    supplied: float,
-    masses: list[Mass],
-) -> dict[str, float] | None:
-    """The corrections left once the program's own constants account for some, if they can."""
+@np.errstate(all="ignore")
+def _normalised(
+    subject: Subject, density: Engine, seed: int, observed: Collection[str], restored: bool
+) -> Normalisation:
+    if not subject.adds_up_to(density):
+        raise ModelError("they do not add up to its target. Write each as a `target +=` statement.")
+    roles = Roles(subject.target, observed, _idle(subject))
+    likelihood = verify_likelihood(subject, roles)
+    if not likelihood.terms and any(
+        one.parameters
+        and (one not in roles.priors or roles.reads_rows(one))
+        and not roles.is_with_prior(one)
+        for one in roles.terms
+    ):
+        problem = "no data have a distribution, so this is the integral of the target as written."
+        return Normalisation(
+            doubts=(
+                unverified(
+                    roles.terms[0].line,
+                    problem,
+                    "Put the outcome left of `~`, or name it with observed=.",
+                ),
+            )
+        )
+    rest = [term for term in roles.terms if term not in likelihood.terms]
+    try:
+        prior = measure_prior(subject, rest, likelihood, seed)
+    except NormalisationError as refusal:
+        return Normalisation(described=tuple(likelihood.described), refusal=refusal)
+    sized = subject.transforms.layout.keys()
+    constants = {
+        term: Sum(subject, [term]).at(subject.draws[0])
+        for term in rest
+        if not term.parameters & sized
+    }
+    log_mass = sum(prior.parts.values())
+    log_mass += _own_constants(roles, constants, log_mass, prior, bool(likelihood.doubts))
+    notes = ["The constants that `~` and _lupdf or _lupmf drop were restored."] * restored
+    notes += [*_prior_notes(prior, log_mass), *_likelihood_notes(subject, roles, likelihood)]
+    doubts = (*likelihood.doubts, *prior.doubts)
+    for term in () if observed else filter(roles.reads_rows, prior.repeated):
+        problem = f"{term.quoted} may be a likelihood with its sides swapped."
+        fix = "Put the outcome left of `~`, or name it with observed=."
+        doubts += (unverified(term.line, problem, fix),)
+    presumed = Roles(subject.target, observed).presumed_prior
+    differ = {*presumed} & {*roles.terms} ^ {*rest}
+    is_plain = (
+        prior.is_whole and not likelihood.imputed and not any(one.parameters for one in differ)
+    )
+    described = tuple(likelihood.described)
+    return Normalisation(
+        round(-log_mass, 12) + 0.0, prior.mcse, tuple(notes), doubts, described, is_plain
+    )
 
-    # Of two equal corrections, a constant most likely belongs to the one stated nearest to it.
-    def distance(name: str) -> int:
-        lines = [term.line for term, _ in plan.stated.get(name, [])]
-        return min(
-            (abs(line - own.line) for line in lines for own in plan.constants), default=10**9
+
+def _idle(subject: Subject) -> list[Term]:
+    """The terms that data switch off, as `prior_only` does."""
+    flow = subject.flow
+    switched = [
+        term
+        for term in subject.target.terms
+        if term.site.control
+        and not flow.parameters_in(term.site.control)
+        and not any(flow.data[name].sizes for name in flow.data_in(term.site.control))
+    ]
+    if not switched:
+        return []
+    code = {term: f"@out[{at}] = 1;" for at, term in enumerate(switched, 1)}
+    reached = Probe(subject, code)(subject.draws[0], len(code))
+    return [term for term, flag in zip(switched, reached, strict=True) if not flag]
+
+
+def _own_constants(
+    roles: Roles, constants: dict[Term, float], log_mass: float, prior: PriorMass, is_unsure: bool
+) -> float:
+    """The sum of the constants that belong to the prior.
+
+    Beside a verified likelihood all do. Otherwise, only those that make the prior's mass one.
+    """
+    if not is_unsure:
+        return sum(constants.values())
+    sure = sum(value for term, value in constants.items() if roles.is_with_prior(term))
+    others = [value for term, value in constants.items() if not roles.is_with_prior(term)]
+    subsets = (one for size in range(len(others) + 1) for one in combinations(others, size))
+    tolerance = 4 * prior.mcse + _TYPED_CONSTANT
+    fitting = (
+        sum(one)
+        for one in islice(subsets, _MOST_SUBSETS)
+        if abs(log_mass + sure + sum(one)) < tolerance
+    )
+    return sure + next(fitting, 0.0)
+
+
+def _prior_notes(prior: PriorMass, log_mass: float) -> Iterator[str]:
+    yield from prior.notes
+    parts = [f"{value:+.4f} for {what}" for what, value in prior.parts.items() if abs(value) > 5e-5]
+    if abs(own := log_mass - math.fsum(prior.parts.values())) > 5e-5:
+        parts.append(f"{own:+.4f} for the program's own constants")
+    error = f" +/- {max(prior.mcse, 1e-4):.4f}" if prior.mcse else ""
+    if abs(log_mass) > 5e-5:
+        yield (
+            f"The prior was renormalised ({-log_mass:+.4f}{error} to the log evidence). Its log "
+            f"mass is {'; '.join(parts)}."
         )
 
-    names = sorted(lacking, key=distance)
-    subsets = (chosen for size in range(len(names)) for chosen in combinations(names, size))
-    for chosen in (tuple(names), *islice(subsets, _MOST_SUBSETS)):
-        gap = supplied - sum(lacking[name] for name in chosen)
-        if all(
-            abs(mass.log_mass + gap) < 4 * mass.mcse + _TYPED_CONSTANT < math.inf for mass in masses
-        ):
-            return {name: value for name, value in lacking.items() if name not in chosen}
-    return None
 
-
-def _correction_notes(plan: Plan, corrections: Mapping[str, float]) -> Iterator[str]:
-    for name, value in corrections.items():
-        if name in plan.implicit:
-            done = f"{name} has no stated prior, so it was given the uniform density over its range"
-        else:
-            done = f"The prior of {name} was renormalised to its declared bounds"
-        yield f"{done} ({value:+.4f} to the log evidence)."
+def _likelihood_notes(subject: Subject, roles: Roles, likelihood: Likelihood) -> Iterator[str]:
+    if not likelihood.terms:
+        yield "The program gives no distribution to any data, so its evidence is one."
+    for one in likelihood.described:
+        sources = subject.flow.data_in(tokenize(one.name), values_only=True)
+        seen = np.concatenate([[], *(np.ravel(subject.fixed[name]) for name in sources)])
+        if sources and one.continuous and not np.isin(one.values, seen).all():
+            yield (
+                f"The likelihood is of `{one.name}`, not of {listing(sorted(sources))}. "
+                "It compares "
+                "with models of the original data only if the program adds the log Jacobian."
+            )
+    for term in roles.priors:
+        if reused := term.reads & likelihood.outcome:
+            yield (
+                f"The prior at line {term.line} depends on {listing(sorted(reused))}, so the "
+                "evidence uses those data twice."
+            )

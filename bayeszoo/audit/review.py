@@ -1,32 +1,25 @@
-"""What would block the fitting, evidence, LOO or prediction of a user's program."""
+"""What the text of a user's program shows would block its fitting, evidence, LOO or prediction."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from bayeszoo.audit import refusals
-from bayeszoo.audit.coverage import cutting_bounds
+import numpy as np
+
 from bayeszoo.audit.faults import NormalisationError
-from bayeszoo.audit.flow import Flow
-from bayeszoo.audit.likelihood import likelihood_faults
-from bayeszoo.audit.likelihood_mass import hand_written_densities
-from bayeszoo.audit.normalisation import normalise
-from bayeszoo.audit.plan import Plan, plan_faults, plan_for
+from bayeszoo.audit.form import built_in
+from bayeszoo.audit.roles import Roles, has_finite_range, missing_prior
 from bayeszoo.audit.terms import target_of
 from bayeszoo.engines import bind
-from bayeszoo.errors import BayesZooError, DataError, listing
+from bayeszoo.errors import BayesZooError, DataError
 from bayeszoo.problems.stan_data import check_data
-from bayeszoo.stan.built_ins import SUPPORT
-from bayeszoo.stan.constants import normalised_names
 from bayeszoo.stan.declarations import declared
-from bayeszoo.stan.densities import Density
-from bayeszoo.stan.source import STAN_LINE, Program, blocks
-from bayeszoo.stan.tokens import spell
+from bayeszoo.stan.source import BLOCKS, STAN_LINE, Program, blocks, without_blocks
 
 _OUTPUTS = {
     "loo": ("log_lik", "the log density of each observation, from an _lpdf or _lpmf function"),
     "prediction": ("y_rep", "a new draw of each observation, from an _rng function"),
 }
-_SETTLE = "Check again with data to settle it."
 
 
 @dataclass(frozen=True)
@@ -45,8 +38,8 @@ class Finding:
         return f"{self.file}, line {self.line} ({effect} {self.blocks}): {self.problem} {self.fix}"
 
 
-def review(program: Program, data: object = None) -> list[Finding]:
-    """The obstacles in a program. With `data`, every check that the evidence makes is run."""
+def review(program: Program, data: object = None, observed: Collection[str] = ()) -> list[Finding]:
+    """The obstacles that need no fit to be seen. Without `data`, also those still in doubt."""
     source = program.text
     clean = None
     try:
@@ -57,22 +50,47 @@ def review(program: Program, data: object = None) -> list[Finding]:
         # Stan reads the program before the data, so a complaint about absent data clears it.
         if data is not None or clean is not None or not isinstance(error, DataError):
             return [_cannot_fit(program, error)]
+    found = [
+        Finding("evidence", *program.origin(fault.line), fault.problem, fault.fix)
+        for fault in missing_priors(source, clean or {}, observed)
+    ]
+    roles = Roles(target_of(source), observed)
+    by_hand = [one for one in roles.seeds if not built_in(roles.flow, one)]
+    if by_hand and data is None:
+        problem = f"{by_hand[0].quoted} is not known to integrate to one over the data."
+        fix = "Check again with data to settle it."
+        found.append(Finding("evidence", *program.origin(by_hand[0].line), problem, fix, False))
+    return [*found, *_absent_outputs(program)]
 
-    def finding(fault: NormalisationError, certain: bool) -> Finding:
-        return Finding("evidence", *program.origin(fault.line), fault.problem, fault.fix, certain)
 
-    plan = plan_for(target_of(normalised_names(source)))
-    faults = [*likelihood_faults(plan.target), *plan_faults(plan)]
-    found = [finding(fault, True) for fault in faults]
-    if clean is None:
-        found += [finding(fault, False) for fault in _doubts(plan)] if not faults else []
-    else:
-        try:
-            normalise(source, clean, "auto", seed=1)
-            found = []  # A parameter of size zero needs no prior.
-        except NormalisationError as fault:
-            found = found if finding(fault, True) in found else [finding(fault, True)]
-    return [*dict.fromkeys(found), *_absent_outputs(program)]
+def missing_priors(
+    source: str, data: Mapping[str, Any], observed: Collection[str] = ()
+) -> Iterator[NormalisationError]:
+    """The unbounded parameters that no term could be the prior of. One of size zero needs none."""
+    roles = Roles(target_of(source), observed)
+    flow, given = roles.flow, set[str]()
+    for term in roles.terms:
+        is_plain = built_in(flow, term) or term in roles.priors or term.reads & roles.observed
+        variates = sum((one.variate for one in term.densities), ())
+        given |= flow.parameters_in(variates) if is_plain else term.parameters
+    for name, variable in flow.parameters.items():
+        sizes = [size for size in variable.sizes if not size.isdecimal() or not int(size)]
+        has_size = all(data.get(size, 0) if data else size != "0" for size in sizes)
+        if name in given or not has_size:
+            continue
+        if not has_finite_range(variable) or (
+            data and variable.bounds and _has_infinite_bound(source, data, name)
+        ):
+            yield missing_prior(flow, variable, name)
+
+
+def _has_infinite_bound(source: str, data: Mapping[str, Any], name: str) -> bool:
+    """Whether a parameter runs off with its coordinates, although it is declared with bounds."""
+    engine = bind(without_blocks(source, *BLOCKS[4:]), data)
+    points = np.zeros((4, engine.dim))
+    points[:, engine.layout.get(name, slice(0))] = [[50], [60], [-50], [-60]]
+    values = engine.constrain(points).get(name, points)
+    return not np.allclose(values[::2], values[1::2])
 
 
 def _cannot_fit(program: Program, error: BayesZooError) -> Finding:
@@ -80,50 +98,6 @@ def _cannot_fit(program: Program, error: BayesZooError) -> Finding:
     line = int(place["line"]) if place and place["line"] else 1
     fix = "Nothing more can be checked until this is mended."
     return Finding("fitting", *program.origin(line), program.locate(str(error)), fix)
-
-
-def _doubts(plan: Plan) -> Iterator[NormalisationError]:
-    """What only a run with data can clear."""
-    flow = plan.target.flow
-    if plan.unproven:
-        line, fix = refusals.likely_fix(plan)
-        problem = f"the prior of {listing(plan.unproven)} is not known to integrate to one."
-        yield NormalisationError(line, problem, f"{fix} {_SETTLE}")
-    for name in plan.implicit:
-        if flow.bounded_by(name):
-            yield refusals.varying_correction(plan, [name])
-    for name, priors in plan.stated.items():
-        if any(_may_vary(flow, name, density) for _, density in priors):
-            yield refusals.varying_correction(plan, [name])
-        variates = [
-            tuple(token.text for token in one.variate)
-            for term, one in priors
-            if not term.site.parents
-        ]
-        if len(variates) > 1 and ((name,) in variates or len(set(variates)) < len(variates)):
-            yield NormalisationError(
-                priors[-1][0].line, f"{name} has two priors.", "Keep one of them."
-            )
-    for site, _, function in hand_written_densities(plan.target):
-        yield NormalisationError(site.statement.line, f"{function} may lack constants.", _SETTLE)
-
-
-def _may_vary(flow: Flow, name: str, density: Density) -> bool:
-    """Whether the mass that a prior has within the declared bounds may depend on parameters."""
-    variable = flow.parameters[name]
-    if density.distribution not in SUPPORT or not any(cutting_bounds(variable, density)):
-        return False
-    # Half of a distribution lies on each side of its centre, whatever its scale.
-    centre = (
-        density.arguments[1:2] if density.distribution == "student_t" else density.arguments[:1]
-    )
-    is_half = SUPPORT[density.distribution] == (None, None) and variable.bounds == tuple(
-        map(spell, centre)
-    )
-    return (
-        bool(flow.bounded_by(name) or flow.parameters_in(sum(density.arguments, ())))
-        and not is_half
-    )
 
 
 def _absent_outputs(program: Program) -> Iterator[Finding]:

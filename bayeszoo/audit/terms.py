@@ -1,13 +1,16 @@
-"""The terms that a program adds to its target, sorted into prior and likelihood."""
+"""The terms that a program adds to its target."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from bayeszoo.audit.flow import Flow, Site, assignments, flow_of
+from bayeszoo.audit.flow import Flow, Site
+from bayeszoo.stan.constants import normalised_names
 from bayeszoo.stan.densities import Density, called, sampled
-from bayeszoo.stan.tokens import Tokens, closing, find, names_in, outermost, spell, text_at
+from bayeszoo.stan.inlining import inlined
+from bayeszoo.stan.statements import Statement
+from bayeszoo.stan.tokens import Tokens, closing, find, names_in, outermost, spell, split, text_at
 
 _LOOSER_THAN_PLUS = ("?", "||", "&&", "==", "!=", "<", "<=", ">", ">=")
 _LONGEST_QUOTE = 60
@@ -19,9 +22,10 @@ class Term:
 
     site: Site
     tokens: Tokens  # with its sign
-    total: str  # what it is added to; nothing if it is a whole statement
-    density: Density | None  # if the term is exactly one log density
-    uses: tuple[tuple[Density, str], ...]  # every probability function that feeds it, with scope
+    density: Density | None  # if the term is one probability function, perhaps times `factor`
+    factor: str
+    uses: tuple[Density, ...]  # every probability function that feeds it
+    reads: frozenset[str]  # every name that it depends on
     parameters: frozenset[str]
 
     @property
@@ -36,65 +40,59 @@ class Term:
         return f"`{text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + '...'}`"
 
     @property
-    def densities(self) -> list[tuple[Density, str]]:
+    def densities(self) -> list[Density]:
         """The probability functions that feed it, other than cumulative ones."""
-        return [(density, scope) for density, scope in self.uses if not density.cumulative]
+        return [density for density in self.uses if not density.cumulative]
+
+    @property
+    def is_subtracted(self) -> bool:
+        return self.tokens[0].text == "-"
 
 
 @dataclass(frozen=True)
 class Target:
-    """A program's terms by role."""
+    """A program's terms, and the statements that only pass a running total of them along."""
 
     flow: Flow
-    prior: tuple[Term, ...]
-    likelihood: tuple[Term, ...]
-    observed: frozenset[str]  # the data that the likelihood describes
+    terms: tuple[Term, ...]
+    totals: frozenset[Statement]
 
 
 @lru_cache(maxsize=32)
 def target_of(source: str) -> Target:
-    """The terms of a program.
-
-    A term is likelihood only on positive grounds. Any other counts as prior, because the prior's
-    mass is checked afterwards: a wrong guess then ends in a refusal, not in a wrong evidence.
-    """
-    flow = flow_of(source)
-    totals = {"target", "jacobian", *_running_totals(flow)}
-    terms = [term for site in flow.sites for term in _terms(flow, site, totals)]
-    uses = [use for term in terms for use in term.densities]
-    on_data = [use for use in uses if not flow.parameters_in(use[0].variate, use[1])]
-    on_data += [use for use in uses if _is_residual(flow, use[0].variate, use[1]) and not on_data]
-    observed = {name for one, scope in on_data for name in _described(flow, one.variate, scope)}
-    on_data += [use for use in uses if flow.data_in(use[0].variate, use[1]) & observed]
-    prior_laws = {use[0].key for use in uses if use not in on_data}
-
-    def is_likelihood(term: Term) -> bool:
-        if term.densities:
-            return any(use in on_data for use in term.densities)
-        if term.uses and is_subtracted(term):
-            # The probability of a range normalises a prior, even one whose scale comes from data.
-            limits = set[str]().union(*(flow.data_in(one.variate, at) for one, at in term.uses))
-            is_number = not term.parameters and not limits & observed
-            if is_number or all(one.key in prior_laws for one, _ in term.uses):
-                return False
-        if flow.reach(term.tokens + term.site.control, term.site.scope) & observed:
-            return True
-        # Censoring and truncation use the cumulative function of the likelihood's own law.
-        families = {_family(flow, *use) for use in on_data}
-        return bool(term.parameters) and any(_family(flow, *use) in families for use in term.uses)
-
-    likelihood = tuple(filter(is_likelihood, terms))
-    prior = tuple(term for term in terms if term not in likelihood)
-    return Target(flow, prior, likelihood, frozenset(observed))
+    """The terms of a program, with every constant."""
+    flow = Flow(inlined(normalised_names(source)))
+    running = dict(_running_totals(flow))
+    passing = frozenset(running.values())
+    totals = {"target", "jacobian", *running}
+    sites = [site for site in flow.sites if site.statement not in passing]
+    return Target(flow, tuple(t for site in sites for t in _terms(flow, site, totals)), passing)
 
 
-def is_subtracted(term: Term) -> bool:
-    """Whether a minus sign leads the term."""
-    return term.tokens[0].text == "-"
+def _terms(flow: Flow, site: Site, totals: set[str]) -> Iterator[Term]:
+    def term(tokens: Tokens, density: Density | None, factor: str = "") -> Term:
+        reads = frozenset(flow.reach(tokens + site.control))
+        uses = (density,) if density else tuple(flow.densities_in(tokens))
+        return Term(site, tokens, density, factor, uses, reads, reads & set(flow.parameters))
+
+    tokens = site.statement.tokens
+    if density := sampled(site.statement):
+        yield term(tokens[:-1], density)
+    # A running total is given its first terms where it is declared.
+    elif (start := int(tokens[0].text == "real")) + 3 < len(tokens) and tokens[
+        start
+    ].text in totals:
+        value = tokens[start + 2 : -1]
+        # A formula stays whole, since a vector in it repeats the numbers beside it.
+        for part in _summands(value) if called(value) else [value]:
+            if spell(part) not in ("0", "0.0"):
+                yield term(part, *_lone_density(flow, part))
 
 
-def summands(tokens: Tokens) -> list[Tokens]:
+def _summands(tokens: Tokens) -> list[Tokens]:
     """An expression cut before each plus or minus that joins two of its terms."""
+    while text_at(tokens, 0) == "(" and closing(tokens, 0) == len(tokens) - 1:
+        tokens = tokens[1:-1]
     if find(tokens, *_LOOSER_THAN_PLUS) < len(tokens):
         return [tokens]
     cuts = [
@@ -104,95 +102,41 @@ def summands(tokens: Tokens) -> list[Tokens]:
         and tokens[at].text in ("+", "-")
         and (tokens[at - 1].kind != "symbol" or tokens[at - 1].text in ")]}'")
     ]
-    return [tokens[start:stop] for start, stop in pairwise([0, *cuts, len(tokens)]) if tokens]
+    return [tokens[start:stop] for start, stop in pairwise([0, *cuts, len(tokens)])]
 
 
-def residual_data(flow: Flow, tokens: Tokens, scope: str) -> set[str]:
-    """The data `y` of a variate such as `y - mu`, whose density is also the density of `y`."""
-    parts = summands(tokens)
-    name = text_at(tokens, 0)
-    if len(parts) == 1 and not scope and is_variable(tokens) and name not in flow.parameters:
-        values = [step.value for step in flow.definitions.get(name, []) if step.value]
-        found = [_shifted_data(flow, summands(value), scope) for value in values]
-        return set().union(*found) if all(found) else set()
-    return _shifted_data(flow, parts, scope)
+def _lone_density(flow: Flow, tokens: Tokens) -> tuple[Density | None, str]:
+    """The probability function of a term such as `n * normal_lccdf(u | m, s)`, and its factor."""
+    factors = split(tokens[tokens[0].text == "+" :], "*")
+    calls = [
+        one
+        for one in factors
+        if text_at(one, 0).endswith(("_lpdf", "_lpmf", "_lcdf", "_lccdf"))
+        and closing(one, 1) == len(one) - 1
+    ]
+    others = [one for one in factors if one not in calls]
+    if len(calls) != 1 or tokens[0].text == "-" or flow.parameters_in(sum(others, ())):
+        return None, ""
+    if find(tokens, *_LOOSER_THAN_PLUS) < len(tokens):
+        return None, ""
+    return called(calls[0])[0], " * ".join(map(spell, others))
 
 
-def _shifted_data(flow: Flow, parts: list[Tokens], scope: str) -> set[str]:
-    bare = [part[1:] if part[0].text in ("+", "-") else part for part in parts]
-    fixed = [part for part in bare if not flow.parameters_in(part, scope)]
-    return {name for part in fixed if is_variable(part) for name in flow.data_in(part, scope)}
-
-
-def is_variable(tokens: Tokens) -> bool:
-    """Whether an expression is a name with nothing but indices after it."""
-    rest = [tokens[at].text for at in outermost(tokens, 1)]
-    return bool(tokens) and tokens[0].kind == "name" and set(rest) <= {"[", "]"}
-
-
-def _is_residual(flow: Flow, tokens: Tokens, scope: str) -> bool:
-    return bool(residual_data(flow, tokens, scope))
-
-
-def _described(flow: Flow, variate: Tokens, scope: str) -> set[str]:
-    if flow.parameters_in(variate, scope):
-        return residual_data(flow, variate, scope)
-    return flow.data_in(variate, scope)
-
-
-def _family(flow: Flow, density: Density, scope: str) -> tuple[str, frozenset[str]]:
-    """A distribution, whatever its link, and the parameters that its arguments depend on."""
-    name = density.distribution.removesuffix("_glm").removesuffix("_id").removesuffix("_log")
-    return name, frozenset(flow.parameters_in(sum(density.arguments, ()), scope))
-
-
-def _terms(flow: Flow, site: Site, totals: set[str]) -> Iterator[Term]:
-    tokens, scope = site.statement.tokens, site.scope
-
-    def term(piece: Tokens, total: str, density: Density | None) -> Term:
-        uses = [(density, scope)] if density else flow.densities_in(piece, scope)
-        parameters = frozenset(flow.parameters_in(piece + site.control, scope))
-        return Term(site, piece, total, density, tuple(uses), parameters)
-
-    total = tokens[0].text
-    if density := sampled(site.statement):
-        yield term(tokens[:-1], "", density)
-    elif total in totals and text_at(tokens, 1) == "+=":
-        if spell(tokens[2:-1]) not in totals:
-            yield from (term(part, total, _lone_density(part)) for part in summands(tokens[2:-1]))
-    elif any(name.endswith("_jacobian") for name in names_in(tokens) - flow.functions.keys()):
-        for _, _, value in assignments(site.statement):
-            if any(token.text.endswith("_jacobian") for token in value[:-1]):
-                yield term(value, "", None)
-
-
-def _lone_density(tokens: Tokens) -> Density | None:
-    tokens = tokens[1:] if tokens[0].text == "+" else tokens
-    is_call = text_at(tokens, 1) == "(" and closing(tokens, 1) == len(tokens) - 1
-    return (
-        called(tokens)[0]
-        if is_call and tokens[0].text.endswith(("_lpdf", "_lpmf")) and called(tokens)
-        else None
-    )
-
-
-def _running_totals(flow: Flow) -> Iterator[str]:
+def _running_totals(flow: Flow) -> Iterator[tuple[str, Statement]]:
     """Variables, like the `lprior` of brms, that only collect terms for one `target +=`."""
     for last in flow.sites:
         texts = [token.text for token in last.statement.tokens]
-        if last.scope or last.parents or len(texts) != 4 or texts[:2] != ["target", "+="]:
+        if last.control or len(texts) != 4 or texts[:2] != ["target", "+="]:
             continue
         name = texts[2]
         mentions = [
-            site for site in flow.sites if name in names_in(site.statement.tokens + site.control)
+            one for one in flow.sites if name in names_in(one.statement.tokens + one.control)
         ]
         if len(mentions) < 2 or mentions[-1] is not last:
             continue
-        first, *additions = [
-            [token.text for token in site.statement.tokens] for site in mentions[:-1]
-        ]
-        starts_at_zero = first in (["real", name, "=", "0", ";"], ["real", name, "=", "0.0", ";"])
-        if starts_at_zero and all(
-            one[:2] == [name, "+="] and name not in one[2:] for one in additions
+        first, *rest = [[token.text for token in one.statement.tokens] for one in mentions[:-1]]
+        if first[:3] in (["real", name, "="], ["real", name, ";"]) and all(
+            one[:2] == [name, "=" if at == 0 and len(first) == 3 else "+="] and name not in one[2:]
+            for at, one in enumerate(rest)
         ):
-            yield name
+            yield name, last.statement

@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeszoo.audit.bare import observed_in
 from bayeszoo.audit.review import review
 from bayeszoo.display import Result, Section
 from bayeszoo.engines import check_syntax
 from bayeszoo.errors import BayesZooError, EvidenceError, ModelError
-from bayeszoo.fits.evidence import missing_constant
+from bayeszoo.fits.evidence import require_possible
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.fitting import fit_problem, prepare
 from bayeszoo.inference.sampling import Settings
 from bayeszoo.problems.catalog import Model, load_model, model_paths
+from bayeszoo.problems.problem import Request
 from bayeszoo.stan.source import Program
 from bayeszoo.support.atomic import replacing
 from bayeszoo.support.resources import MODELS
@@ -87,7 +89,10 @@ def check_model(
     blockers: dict[str, list[str]] = {ability: [] for ability in _ABILITIES}
     given = found.declaration.get("example") if data is None else {"data": data, "formula": formula}
     if not found.declaration:
-        for finding in review(Program(found.source, found.name, found.origins), data):
+        observed = observed_in(Request(options={"observed": options.get("observed") or []}))
+        for finding in review(Program(found.source, found.name, found.origins), data, observed):
+            if finding.blocks == "evidence" and options.get("assume_normalised"):
+                continue
             blockers[finding.blocks].append(str(finding))
     else:
         _try(blockers["fitting"], partial(check_syntax, found.source), found)
@@ -95,8 +100,8 @@ def check_model(
         return Check(found.name, blockers, ran=False)
     with warnings.catch_warnings(action="ignore"):
         problem = _try(blockers["fitting"], partial(prepare, found, **{**given, **options}), found)
-        if problem and problem.rows:
-            _try(blockers["evidence"], partial(missing_constant, problem, 1), found)
+        if problem and not problem.bare and not options.get("assume_normalised"):
+            _try(blockers["evidence"], partial(require_possible, problem), found)
         # A missing prior can leave the posterior improper, and the sampler running for minutes.
         if not problem or (problem.rows and blockers["evidence"]):
             return Check(found.name, blockers, ran=False)
@@ -124,8 +129,8 @@ def _evidence(fit: Fit) -> None:
 
 
 def _loo(fit: Fit) -> None:
-    problem, points = fit.problem, fit.posterior.points[:20]
-    total = fit.scores().total[:20]
+    problem, scores = fit.problem, fit.scores()
+    points, total = fit.posterior.points[:: scores.step][:20], scores.total[:20]
     if problem.rows:
         likelihood = fit.density.log_density(points) - problem.prior().log_density(points)
         if not np.allclose(total, likelihood, rtol=1e-6, atol=1e-6):

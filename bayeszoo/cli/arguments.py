@@ -49,11 +49,18 @@ def _sampling(command: Parser) -> None:
     group.add_argument("--draws", type=int, default=1000, help="kept from each chain")
 
 
+def _own_program(command: Parser) -> None:
+    group = command.add_argument_group("a program of your own")
+    group.add_argument("--observed", metavar="NAME,NAME", help="the data that are its outcome")
+    trust = "take your word for what cannot be verified"
+    group.add_argument("--assume-normalised", action="store_true", help=trust)
+
+
 def questions(command: Parser) -> None:
+    _own_program(command)
     group = command.add_argument_group("also print")
     group.add_argument("--evidence", nargs="?", const="auto", metavar="METHOD", help="or 'all'")
     group.add_argument("--target-error", type=float, help="for the evidence")
-    group.add_argument("--assume-normalised", action="store_true", help="trust a program's prior")
     group.add_argument("--ratios", action="store_true", help="odds or rate ratios")
     group.add_argument("--ml", action="store_true", help="maximum-likelihood estimates")
     group.add_argument("--hypothesis", action="append", metavar="TEXT", help='such as "x > 0"')
@@ -114,7 +121,8 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
         flags.one(
             "--influence", action="store_true", help="the rows that move the Bayes factor most"
         ),
-        *(check_options.averaging, *FITTING, flags.outputs, flags.sensitivity, flags.workers),
+        *(check_options.averaging, *FITTING, _own_program, flags.outputs),
+        *(flags.sensitivity, flags.workers),
     ),
     "export-stan": (
         "write a saved fit's model as one plain Stan program, with its data",
@@ -159,7 +167,7 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     ),
     "check": (
         "find what would block evidence, LOO or prediction",
-        *(_MODEL, _OPTIONAL_SOURCE, _FORMULA, _model_options),
+        *(_MODEL, _OPTIONAL_SOURCE, _FORMULA, _model_options, _own_program),
     ),
     "doctor": ("check the installation",),
 }

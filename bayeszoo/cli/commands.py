@@ -13,7 +13,7 @@ from bayeszoo.cli import check_options, effect_options, flags, options
 from bayeszoo.cli.arguments import FITTING
 from bayeszoo.cli.arguments import questions as fit_questions
 from bayeszoo.cli.output import Answer
-from bayeszoo.errors import BayesZooError, EvidenceError, listing, require_choice
+from bayeszoo.errors import BayesZooError, require_choice
 from bayeszoo.support.validation import choose_seed
 
 if TYPE_CHECKING:
@@ -48,29 +48,35 @@ def fit(arguments: Namespace) -> Answer:
     check_options.require_used(arguments)
     data = options.source(arguments, arguments.data)
     from bayeszoo.fits import fitting
+    from bayeszoo.fits.evidence import require_possible
     from bayeszoo.inference.sampling.settings import Settings
 
     asked = options.fit_options(arguments)
     seed, *rest = (asked.pop(name) for name in ("seed", "chains", "draws", "method"))
     settings = Settings(choose_seed(seed), *rest)
     model, data = fitting.loaded(arguments.model, data, arguments.formula)
-    problem = fitting.prepare(model, data, arguments.formula, **asked)
-    if _evidence_method(arguments) and problem.improper:
-        raise EvidenceError(
-            f"The prior on {listing(problem.improper)} is improper, so the marginal likelihood is "
-            "undefined. Give it a proper prior, or compare by LOO."
-        )
+    problem = fitting.prepare(model, data, arguments.formula, **asked, **_claims(arguments))
+    if method := _evidence_method(arguments):
+        require_possible(problem, method.replace("all", "auto"), arguments.assume_normalised)
     return _with_questions(fitting.fit_problem(problem, settings, data), arguments)
 
 
 def show(arguments: Namespace) -> Answer:
+    from bayeszoo.fits.verification import vouched
+
     effect_options.require_used(arguments)
     check_options.require_used(arguments)
     saved = bz.load(arguments.fit)
     if isinstance(saved, bz.Fit):
-        return _with_questions(saved, arguments)
+        return _with_questions(vouched(saved, **_claims(arguments)), arguments)
     options.refuse(arguments, flags.dests(fit_questions), "on a saved result that is not a fit")
     return Answer(saved)
+
+
+def _claims(arguments: Namespace) -> dict[str, Any]:
+    """What the user says of a program of their own."""
+    claims = options.picked(arguments, "observed", "assume_normalised")
+    return {name: value for name, value in claims.items() if value}
 
 
 def export_stan(arguments: Namespace) -> Any:
@@ -134,7 +140,7 @@ def compare(arguments: Namespace) -> Answer:
         options.refuse(arguments, ["average"], "without --predict FILE. Add it")
     new = None if arguments.predict is None else bz.load_data(arguments.predict)
     shared = {"prior": options.listed(arguments.model_prior), "scale": arguments.scale}
-    shared |= options.executing(arguments)
+    shared |= options.executing(arguments) | _claims(arguments)
     if any(map(_is_formula, items)):
         if len(items) < 4 or any(map(_is_formula, items[:2])):
             raise BayesZooError("Write: bayeszoo compare MODEL DATA FORMULA FORMULA...")
@@ -200,7 +206,7 @@ def new(arguments: Namespace) -> Any:
 
 
 def check(arguments: Namespace) -> Any:
-    given = options.model_options(arguments)
+    given = options.model_options(arguments) | _claims(arguments)
     return bz.check_model(arguments.model, arguments.data, arguments.formula, **given)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayeszoo.errors import BayesZooError, DataError, PriorError, listing
 from bayeszoo.fits.fit import Fit
+from bayeszoo.fits.verification import observations_of
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.problem import Observations, Problem, Request
 from bayeszoo.problems.selection import cleaned, complete_rows, named_columns, require_individuals
@@ -73,19 +74,41 @@ def require_priors_used(problems: Sequence[Problem]) -> None:
 
 def require_same_observations(fits: Mapping[str, Fit]) -> list[str]:
     """Refuse fits of different data. Returns a note if that could not be checked."""
-    require_same_problems({name: fit.problem for name, fit in fits.items()})
+    seen = {name: observations_of(fit) for name, fit in fits.items()}
+    require_same_problems({name: fit.problem for name, fit in fits.items() if not fit.problem.bare})
+    if any(fit.problem.bare for fit in fits.values()):
+        labelled = any(fit.problem.categories for fit in fits.values())
+        _require_same({name: one and _one_by_one(one, labelled) for name, one in seen.items()})
     _require_same_order(fits)
     sizes = {name: _log_lik_size(fit) for name, fit in fits.items()}
     if len(set(sizes.values()) - {None}) > 1:
         counts = listing(f"{name}: {size}" for name, size in sizes.items() if size)
         raise DataError(f"The fits score different numbers of rows ({counts}). Fit the same rows.")
-    unknown = [name for name, fit in fits.items() if fit.problem.observations is None]
+    unknown = [name for name, one in seen.items() if one is None]
     note = f"It could not be checked that {listing(unknown)} describes the same data as the rest."
     return [note] if unknown else []
 
 
 def require_same_problems(problems: Mapping[str, Problem]) -> None:
-    known = [(name, one.observations) for name, one in problems.items() if one.observations]
+    _require_same({name: one.observations for name, one in problems.items()})
+
+
+def _one_by_one(seen: Observations, labelled: bool) -> Observations:
+    """The observations as a bare program might hold them, with no rows dropped or merged.
+
+    A program numbers `labelled` categories as it likes, so those are numbered as they appear.
+    """
+    values = np.repeat(seen.values[seen.row_of], seen.frequency, axis=0)
+    if labelled and values.ndim == 1:
+        values = pd.factorize(values)[0].astype(float)
+    each, unit = np.arange(len(values)), seen.unit if seen.continuous else "row"
+    return Observations(
+        seen.outcome, unit, seen.continuous, values, each, 0 * each + 1, each, len(each)
+    )
+
+
+def _require_same(observations: Mapping[str, Observations | None]) -> None:
+    known = [(name, one) for name, one in observations.items() if one]
     for name, seen in known[1:]:
         if reason := _difference(known[0][1], seen):
             raise DataError(f'"{known[0][0]}" and "{name}" cannot be compared: {reason}')
@@ -176,4 +199,6 @@ def _difference(first: Observations, second: Observations) -> str | None:
 
 
 def _same_values(first: Observations, second: Observations) -> bool:
-    return np.array_equal(first.values[first.row_of], second.values[second.row_of])
+    one, other = first.values[first.row_of], second.values[second.row_of]
+    # Stan and NumPy may round a logarithm differently.
+    return one.shape == other.shape and np.allclose(one, other, rtol=1e-14, atol=0)

@@ -18,6 +18,7 @@ from bayeszoo.fits import narration
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.fitting import fit_problem, make_request
 from bayeszoo.fits.scoring import Accuracy
+from bayeszoo.fits.verification import vouched
 from bayeszoo.inference.sampling.settings import Settings
 from bayeszoo.numerics.criteria import stacking_weights, total_and_error
 from bayeszoo.numerics.estimate import Evidence
@@ -189,6 +190,8 @@ def compare(
     *more: Fit,
     prior: Mapping[str, float] | Sequence[float] | None = None,
     scale: str = "kass_raftery",
+    observed: str | Sequence[str] | None = None,
+    assume_normalised: bool = False,
     workers: int | None = None,
     executor: Any = None,
 ) -> Comparison:
@@ -202,6 +205,8 @@ def compare(
         The models' prior probabilities; equal by default.
     scale
         The wording of Bayes factors: "kass_raftery" or "jeffreys".
+    observed, assume_normalised
+        For the programs of your own among the fits, as in `Fit.evidence`.
     workers, executor
         A number of local processes; or an Executor, a Dask client or a scheduler's address.
 
@@ -211,6 +216,7 @@ def compare(
         A DataFrame with a row for each model.
     """
     named = comparability.named_fits([fits, *more] if more else fits)
+    named = {name: vouched(fit, observed, assume_normalised) for name, fit in named.items()}
     require_choice("scale", scale, SCALES)
     log_prior = comparability.log_prior(prior, list(named))
     notes = comparability.require_same_observations(named)

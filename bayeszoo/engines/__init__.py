@@ -1,5 +1,7 @@
 """Running Stan programs. Only this package imports stanli, BridgeStan or cmdstanpy."""
 
+import os
+
 from bayeszoo.engines.protocol import Engine, StanData
 from bayeszoo.errors import UnsupportedError, require_choice
 
@@ -11,6 +13,14 @@ def check_syntax(source: str) -> None:
     from bayeszoo.engines.embedded import compile_program
 
     compile_program(source)
+
+
+def keep_loops() -> None:
+    """From now on, have the embedded engine run loops as written, which is slower.
+
+    Its vectorised form of `for (n in 1:N) y[n] ~ normal(mu, 1)` is wrong if `mu` is a vector.
+    """
+    os.environ["STANLI_NO_REROLL"] = "1"
 
 
 def bind(

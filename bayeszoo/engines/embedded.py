@@ -2,6 +2,7 @@
 
 import math
 import re
+import threading
 from collections.abc import Collection, Mapping
 from functools import cached_property, lru_cache
 from itertools import pairwise, starmap
@@ -23,6 +24,7 @@ from bayeszoo.support.arrays import Floats
 # On Windows, BridgeStan would download its source to find libraries that stanli does not need.
 bridgestan.compile.WINDOWS_PATH_SET = True
 
+LOADING_THREAD = threading.current_thread()
 _LIBRARY = str(stanli._runtime_lib_path())
 # stanli drops every output when one cannot be compiled, and turns a whole draw to NaN when one
 # cannot be computed. The last output shows whether either has happened.

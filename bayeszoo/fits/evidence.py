@@ -1,6 +1,7 @@
 """The marginal likelihood of a fit, by whichever estimator is asked for."""
 
 import math
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.engines.protocol import Engine
-from bayeszoo.errors import BayesZooError, EvidenceError, listing, require_choice
+from bayeszoo.errors import EvidenceError, listing, require_choice
 from bayeszoo.inference.conjugate import closed_form
 from bayeszoo.inference.mixed import hierarchy_of, mixed_evidence
 from bayeszoo.inference.sampling import Settings, sample
@@ -34,24 +35,40 @@ METHODS = ("exact", "bridge", "importance", "laplace", "laplace_metropolis", "ch
 _NOTHING = Evidence(0.0, 0.0, "")
 
 
-def estimate_evidence(
-    fit: "Fit", method: str, target_error: float | None, assume_normalised: bool
-) -> Evidence:
+def require_possible(
+    problem: Problem, method: str = "auto", assume_normalised: bool = False
+) -> None:
+    """Refuse, without sampling, an evidence that is plainly undefined."""
     require_choice("evidence method", method, ("auto", *METHODS))
-    problem = fit.problem
     if problem.improper:
         raise EvidenceError(
             f"The prior on {listing(problem.improper)} is improper, so the marginal likelihood is "
             "undefined. Give it a proper prior, or compare by LOO."
         )
+    if method == "exact" and not closed_form(problem):
+        raise EvidenceError("This model has no closed form under these priors. Use method='auto'.")
+    if not (problem.model.bundled or assume_normalised):
+        from bayeszoo.audit.bare import outcome_named
+        from bayeszoo.audit.review import missing_priors
+
+        with problem.model.locating():
+            source, observed = problem.model.source, outcome_named(problem)
+            for fault in missing_priors(source, problem.data(), observed):
+                raise fault
+
+
+def estimate_evidence(
+    fit: "Fit", method: str, target_error: float | None, assume_normalised: bool
+) -> Evidence:
+    problem = fit.problem
+    assume_normalised |= problem.request.options.get("assume_normalised", False)
+    require_possible(problem, method, assume_normalised)
+    if method == "laplace" and target_error is not None:
+        raise EvidenceError("The Laplace approximation has a bias that no target_error can reduce.")
     if method in ("auto", "exact") and (exact := closed_form(problem)):
         return Evidence(exact.log_z, 0.0, "exact")
-    if method == "exact":
-        raise EvidenceError("This model has no closed form under these priors. Use method='auto'.")
     with problem.model.locating():
-        missing = (
-            _NOTHING if assume_normalised else missing_constant(problem, fit.seed, target_error)
-        )
+        missing = _missing_constant(fit, target_error, assume_normalised)
     found = _estimate(fit, "bridge" if method == "auto" else method, target_error)
     found = replace(
         found,
@@ -62,11 +79,16 @@ def estimate_evidence(
     return found.noting(*missing.notes).doubting(*_doubts_about_draws(fit))
 
 
+def target_integral(fit: "Fit", target_error: float | None = None) -> Evidence:
+    """The integral of the program's target as it stands, whatever the mass of its prior."""
+    return _estimate(fit, "bridge", target_error).doubting(*_doubts_about_draws(fit))
+
+
 def side_by_side(fit: "Fit", precision: dict[str, Any]) -> pd.DataFrame:
     """Every estimator that applies. An `approximate` one has a bias that its mcse leaves out."""
-    found = [
-        fit.evidence(m, **precision) for m in METHODS if m != "exact" or closed_form(fit.problem)
-    ]
+    methods = [one for one in METHODS if one != "exact" or closed_form(fit.problem)]
+    untargeted: dict[str, Any] = precision | {"target_error": None}
+    found = [fit.evidence(m, **(untargeted if m == "laplace" else precision)) for m in methods]
     rows = [(one.log_z, one.mcse, one.reliable, "laplace" in one.method) for one in found]
     index = pd.Index([one.method for one in found], name="method")
     return pd.DataFrame(rows, index, ["log_z", "mcse", "reliable", "approximate"])
@@ -96,33 +118,24 @@ def _doubts_about_draws(fit: "Fit") -> list[str]:
     return [] if fit.route == "exact" else fit.diagnostics.doubts
 
 
-def missing_constant(problem: Problem, seed: int, target_error: float | None = None) -> Evidence:
+def _missing_constant(fit: "Fit", target_error: float | None, assume_normalised: bool) -> Evidence:
     """What must be added because the program's prior does not integrate to one."""
-    model = problem.model
-    if model.declaration.get("prior_mass") == "estimate":
-        mass = prior_mass(problem.prior(), seed, target_error)
+    model = fit.problem.model
+    if model.bundled:
+        if model.declaration.get("prior_mass") != "estimate":
+            return _NOTHING
+        mass = prior_mass(fit.problem.prior(), fit.seed, target_error)
         return replace(mass, log_z=-mass.log_z)
-    if model.bundled or (problem.rows and _prior_sums_to_one(problem, seed)):
-        return _NOTHING
-    from bayeszoo.audit.normalisation import normalise
-
-    found = normalise(model.source, problem.data(), problem.request.engine, seed)
-    return Evidence(found.log_offset, found.mcse, "", notes=tuple(map(model.locate, found.notes)))
+    found = fit.audit
+    if found.refusal and not assume_normalised:
+        raise copy(found.refusal)
+    missing = Evidence(found.log_offset, found.mcse, "").noting(*map(model.locate, found.notes))
+    if assume_normalised and (found.refusal or found.doubts):
+        return missing.noting("The program is taken to be normalised, on your word.")
+    return missing.doubting(*map(model.locate, found.doubts))
 
 
 def prior_mass(prior: Engine, seed: int, target_error: float | None = None) -> Evidence:
     """The integral of a prior, by bridge sampling. Its log is zero if the prior is normalised."""
     chains = sample(prior, Settings(seed))
     return bridge_sampling(chains.points, prior.log_density, seed=seed, target_error=target_error)
-
-
-def _prior_sums_to_one(problem: Problem, seed: int) -> bool:
-    prior = problem.without_data().prior()
-    # A prior with no peak may be improper, and sampling it would take minutes.
-    if not find_mode(prior.gradient, np.zeros(prior.dim)).converged:
-        return False
-    try:
-        mass = prior_mass(prior, seed, 0.003)
-    except BayesZooError:
-        return False
-    return mass.reliable and mass.mcse < 0.02 and abs(mass.log_z) < 0.002 + 4 * mass.mcse

@@ -21,6 +21,7 @@ from bayeszoo.fits import (
     presentation,
     scoring,
     summaries,
+    verification,
 )
 from bayeszoo.fits.maximum_likelihood import MaximumLikelihood, maximise, posterior_mode
 from bayeszoo.inference.conjugate import closed_form
@@ -35,6 +36,7 @@ from bayeszoo.support.executors import require_placement
 if TYPE_CHECKING:
     from xarray import DataTree
 
+    from bayeszoo.audit.normalisation import Normalisation
     from bayeszoo.fits.checks.checking import Checks
     from bayeszoo.fits.effects.result import Effects
     from bayeszoo.fits.hypotheses.term_table import Terms
@@ -126,12 +128,18 @@ class Fit(Result):
         """The part of `idata` that is saved, with at most so many pointwise values."""
         return arviz_tree.for_saving(self, most_pointwise)
 
+    @cached_property
+    def audit(self) -> "Normalisation":
+        """What the checks of your own program found. `evidence` reports it."""
+        return verification.audit(self)
+
     def evidence(
         self,
         method: str = "auto",
         *,
         target_error: float | None = None,
         assume_normalised: bool = False,
+        observed: str | Sequence[str] | None = None,
     ) -> Evidence:
         """The log marginal likelihood, with its Monte Carlo error.
 
@@ -143,13 +151,20 @@ class Fit(Result):
         target_error
             Go on until the error is this small.
         assume_normalised
-            Take your word that your own program's prior integrates to one.
+            Take your word for whatever cannot be verified in a program of your own.
+        observed
+            The data that are the outcome of a bare Stan program, where it leaves that in doubt.
 
         Returns
         -------
         Evidence
             With `log_z`, `mcse`, `method`, `reliable` and `notes`.
         """
+        if observed is not None:
+            if not self.problem.bare:
+                raise BayesZooError("observed is for a bare Stan program. Leave it out.")
+            other = verification.vouched(self, observed, assume_normalised)
+            return other.evidence(method, target_error=target_error)
         key = (method, target_error, assume_normalised)
         if key not in self._evidence:
             self._evidence[key] = evidence.estimate_evidence(self, *key)

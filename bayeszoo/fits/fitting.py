@@ -66,7 +66,8 @@ def fit(
     chains, draws, seed
         The number of chains, the draws kept from each, and the seed that repeats them.
     options
-        What the model itself takes, such as `levels`, `baseline` or `success`.
+        What the model itself takes, such as `levels`, `baseline` or `success`. A program of
+        your own takes `observed` and `assume_normalised`, as in `Fit.evidence`.
     """
     settings = Settings(choose_seed(seed), chains, draws, method)
     asked = dict(priors=priors, trials=trials, weights=weights, engine=engine, **options)
@@ -114,7 +115,8 @@ def make_request(
     if priors is not None and not isinstance(priors, Mapping):
         raise PriorError('priors must be a dict, such as {"beta": "normal(0, 1)"}.')
     given = {name: value for name, value in options.items() if value is not None}
-    allowed = inputs_for(model).options(model) if model.declaration else ()
+    allowed = [*inputs_for(model).options(model)] if model.declaration else ["observed"]
+    allowed.append("assume_normalised")
     for name in given:
         if name not in allowed:
             advice = suggest(name, [*allowed, *_SHARED])

@@ -36,13 +36,33 @@ NATURAL_PRIORS = {
     "cholesky_factor_cov": ("wishart_cholesky", "inv_wishart_cholesky"),
 }
 
-# The positions of the arguments that Stan requires not to be negative.
-POSITIVE_ARGUMENTS: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys((*_LOCATION_SCALE, "lognormal", "skew_normal", "binomial"), (1,)),
-    **dict.fromkeys((*_POSITIVE, "beta", "poisson", "bernoulli", "neg_binomial_2"), (0, 1)),
-    "student_t": (0, 2),
-    "neg_binomial_2_log": (1,),
-    "normal_id_glm": (3,),
+_COUNTS = (
+    *("bernoulli", "bernoulli_logit", "binomial", "binomial_logit", "beta_binomial", "poisson"),
+    *("poisson_log", "neg_binomial", "neg_binomial_2", "neg_binomial_2_log", "beta_neg_binomial"),
+    *("discrete_range", "hypergeometric", "yule_simon"),
+)
+# The distributions that pair each element of the variate with one element of each argument.
+ELEMENTWISE = frozenset((*SUPPORT, *_COUNTS, "loglogistic", "von_mises", "wiener"))
+# For the rest, how many elements of a variate the arguments describe, as a Stan expression in which
+# {0} is the first argument. Stan repeats a variate that has fewer.
+DESCRIBED = {
+    **{
+        name: "num_elements({1})" if "student" in name else "num_elements({0})"
+        for name in UNBOUNDED_MULTIVARIATE
+    },
+    **dict.fromkeys((name for names in NATURAL_PRIORS.values() for name in names), "0"),
+    **dict.fromkeys(("categorical", "categorical_logit", "dirichlet_multinomial"), "0"),
+    **dict.fromkeys(("multinomial", "multinomial_logit"), "0"),
+    **dict.fromkeys(("ordered_logistic", "ordered_probit"), "size({0})"),
+    **{
+        f"{name}_glm": "rows({0})"
+        for name in (
+            *("normal_id", "bernoulli_logit", "poisson_log", "neg_binomial_2_log"),
+            *("ordered_logistic", "categorical_logit"),
+        )
+    },
+    "binomial_logit_glm": "rows({1})",
+    "dirichlet": "num_elements({0})",
 }
 
 

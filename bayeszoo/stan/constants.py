@@ -33,12 +33,17 @@ def normalised_names(source: str) -> str:
     return edited(source, renamed)
 
 
+def density_suffix(source: str, distribution: str) -> str:
+    """The suffix, pmf or pdf, of a distribution that is built in or that `source` defines."""
+    defined = {function_name(definition) for definition in statements(source, "functions")}
+    built_in = is_discrete(distribution) and f"{distribution}_lpdf" not in defined
+    return "pmf" if built_in or f"{distribution}_lpmf" in defined else "pdf"
+
+
 def _restored(source: str, statement: Statement, density: Density, in_model: bool) -> list[Edit]:
     tokens, name = statement.tokens, density.distribution
     start, end = tokens[0].start, tokens[-1].end
-    defined = {function_name(definition) for definition in statements(source, "functions")}
-    discrete = f"{name}_lpmf" in defined or (is_discrete(name) and f"{name}_lpdf" not in defined)
-    suffix = "pmf" if discrete else "pdf"
+    suffix = density_suffix(source, name)
     if density.truncation is None:
         tilde = len(density.variate)
         return [

@@ -99,6 +99,14 @@ TRUTHS = {
         lambda s: stats.lognorm.pdf(s, 1) * each(normal(Y, 1, s)), (0, 30)
     ),
     "ordered_normalised": lambda: integral(ordered, (-5, 6), (0, 8)),
+    "ordered": lambda: integral(ordered, (-5, 6), (0, 8)),
+    "missing_jacobian": lambda: integral(
+        lambda s: stats.lognorm.pdf(s, 1, scale=math.e) * each(normal(Y, 1, s)), (0, 30)
+    ),
+    "sum_to_zero": lambda: stats.multivariate_normal.logpdf(Y, cov=5 * np.eye(6) - 4 / 6),
+    "dependent_bounds": lambda: integral(
+        lambda gap: 2 * normal(gap, 0, math.sqrt(2)) * each(normal(Y, gap)), (0, 8)
+    ),
     "zero_inflated": lambda: integral(zero_inflated, (0, 1), (0, 15)),
     "multinomial": lambda: stats.dirichlet_multinomial.logpmf(K, [2] * 6, K.sum()),
     "user_density": gamma_poisson,
@@ -106,14 +114,6 @@ TRUTHS = {
     "lp_function": gamma_poisson,
     "correlation": lambda: integral(correlation, (-1, 1)),
     "moving_average": lambda: integral(moving_average, (-1, 1)),
-}
-CAUSES = {
-    "no_prior": r"no_prior\.stan', line 7: sigma has no prior",
-    "ordered": r"mu has log mass -0\.69.*target \+= lgamma\(2 \+ 1\)",
-    "missing_jacobian": r"sigma has log mass \+0\.50.*log Jacobian",
-    "sum_to_zero": r"effect has log mass -1\.61.*sum_to_zero_vector",
-    "dependent_bounds": r"prior of high .* depends on low.*T\[low, \]",
-    "hand_written": "likelihood written by hand",
 }
 
 
@@ -125,12 +125,9 @@ def test_the_evidence_is_the_true_one(name):
     assert found.log_z == pytest.approx(TRUTHS[name](), abs=4 * found.mcse + 1e-4)
 
 
-@pytest.mark.filterwarnings("ignore::bayeszoo.errors.BayesZooWarning")
-@pytest.mark.parametrize("name", CAUSES)
-def test_the_refusal_names_the_cause(name):
-    result = fit(FOLDER / f"{name}.stan", DATA, seed=1)
-    with pytest.raises(EvidenceError, match=CAUSES[name]):
-        result.evidence()
+def test_the_refusal_names_the_file_and_line():
+    with pytest.raises(EvidenceError, match=r"no_prior\.stan', line 7: sigma has no prior"):
+        fit(FOLDER / "no_prior.stan", DATA, seed=1).evidence()
 
 
 def test_the_evidence_does_not_depend_on_what_is_still_cached():
@@ -139,7 +136,6 @@ def test_the_evidence_does_not_depend_on_what_is_still_cached():
     assert fit(FOLDER / "half_cauchy.stan", DATA, seed=1).evidence() == first
 
 
-def test_the_override_skips_the_corrections():
-    result = fit(FOLDER / "half_cauchy.stan", DATA, seed=1)
-    gap = result.evidence().log_z - result.evidence(assume_normalised=True).log_z
-    assert gap == pytest.approx(math.log(2))
+def test_the_override_gives_the_integral_under_a_flat_prior():
+    found = fit(FOLDER / "no_prior.stan", DATA, seed=1).evidence(assume_normalised=True)
+    assert found.log_z == pytest.approx(location_scale(np.ones_like), abs=0.02)

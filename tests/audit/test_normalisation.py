@@ -1,27 +1,37 @@
-"""The constant that each kind of prior lacks, and the refusal of each kind that is unsure."""
+"""The constant that each kind of prior lacks."""
 
 import math
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from auditing import normalisation_of
 from scipy import stats
 
-from bayeszoo.audit.normalisation import normalise
-from bayeszoo.errors import EvidenceError
-from bayeszoo.problems.stan_data import check_data
+from bayeszoo.audit import subject
+from bayeszoo.engines.functions import StanFunction
 
 LOG2 = math.log(2)
-DATA = {"N": 3, "y": [0.3, 1.2, 0.4], "k": [0, 3, 1], "g": [1, 1, 2], "v": [1.0, 2.0, 3.0]}
-DECLARED = "int N; vector[N] y; array[N] int k; array[N] int g; vector[N] v;"
+DATA = {
+    "N": 3,
+    "heads": 1,
+    "y": [0.3, 1.2, 0.4],
+    "k": [0, 3, 1],
+    "g": [1, 1, 2],
+    "v": [1.0, 2.0, 3.0],
+}
+DECLARED = "int N; int heads; vector[N] y; array[N] int k; array[N] int g; vector[N] v;"
 
 
 def normalised(parameters, model, transformed="", functions=""):
+    model += " heads ~ bernoulli(0.5);"
     source = (
         f"functions {{ {functions} }}\ndata {{ {DECLARED} }}\nparameters {{ {parameters} }}\n"
         f"transformed parameters {{ {transformed} }}\nmodel {{ {model} }}"
     )
-    return normalise(source, check_data(source, DATA), "embedded", seed=1)
+    return normalisation_of(source, DATA)
 
 
 def lost(law, lower=-np.inf, upper=np.inf):
@@ -59,7 +69,6 @@ PROVEN = [
         0,
     ),
     ("array[2] simplex[4] p;", "", 2 * math.log(6)),
-    ("corr_matrix[3] R;", "", -math.log(math.pi**2 / 2)),
     ("vector<lower=0, upper=v>[N] u;", "", -math.log(6)),
     ("real a; real<lower=a, upper=a + 2> b;", "a ~ normal(0, 1);", -LOG2),
     ("real<lower=0, upper=1> a; real<lower=0, upper=1 - a> b;", "b ~ uniform(0, 1 - a);", 0),
@@ -76,7 +85,10 @@ PROVEN = [
         "x[:, 1] ~ normal(0, 1); for (t in 2:N) x[:, t] ~ normal(x[:, t - 1], 1);",
         0,
     ),
-    ("", "y ~ normal(0, 1);", 0),
+    ("ordered[4] c;", "c ~ student_t(3, 0, 2.5);", math.log(24)),
+    ("positive_ordered[3] c;", "c ~ normal(0, 1); target += lgamma(4);", 3 * LOG2),
+    ("real<lower=0> a; real<lower=0> b;", "append_row([a]', b) ~ normal(0, 1);", 2 * LOG2),
+    ("vector<lower=0, upper=2>[2] u;", "u[1] ~ uniform(0, 2);", -LOG2),
 ]
 
 
@@ -84,7 +96,7 @@ PROVEN = [
 def test_the_lacking_constant_is_exact(parameters, model, expected):
     found = normalised(parameters, model)
     assert found.log_offset == pytest.approx(expected, abs=1e-9)
-    assert found.mcse == 0
+    assert (found.mcse, found.refusal, found.doubts) == (0, None, ())
 
 
 KERNEL = "-0.5 * square(x / s) - 0.5 * log(2 * pi())"
@@ -95,101 +107,55 @@ MEASURED = [
     ("real a, b;", "a + b ~ normal(0, 1); b ~ normal(0, 1);", 0),
     ("real x;", "target += log_mix(0.3, normal_lpdf(x | 0, 1), normal_lpdf(x | 1, 3));", 0),
     ("real<lower=0> s;", "square(s) ~ inv_gamma(2, 2); target += log(2 * s);", 0),
-    ("positive_ordered[3] c;", "c ~ normal(0, 1); target += lgamma(4) + 3 * log(2);", 0),
-    ("ordered[4] c;", "c ~ student_t(3, 0, 2.5); target += lgamma(5);", 0),
-    ("sum_to_zero_vector[4] b;", "b ~ normal(0, 2); target += log(2) + 0.5 * log(2 * pi());", 0),
+    ("sum_to_zero_vector[4] b;", "b ~ normal(0, 2);", math.log(2 * math.sqrt(2 * math.pi))),
+    ("corr_matrix[3] R;", "", -math.log(math.pi**2 / 2)),
+    ("ordered[2] c;", "c ~ normal([0, 1], 1);", -stats.norm.logcdf(0.5**0.5)),
+    ("real a, b;", "a ~ normal(b, 1); b ~ normal(a / 2, 1);", -LOG2),
+    ("vector[2] b;", "b[g] ~ normal(0, 1);", math.log(2 * math.sqrt(math.pi))),
+    (LOCATED, "m ~ normal(1, 1); s ~ normal(m, 1);", -stats.norm.logcdf(0.5**0.5)),
+    ("real<lower=0, upper=1> a; real<lower=0, upper=a> b;", "", LOG2),
+    ("real m; real x;", "m ~ normal(0, 1); x ~ normal(0, m + 1);", -stats.norm.logcdf(1)),
+    ("real m;", "m ~ normal(0, 1); k ~ poisson(1 + m * v);", -stats.norm.logcdf(1 / 3)),
+    ("real m;", "m ~ normal(0, 1); k ~ binomial(5, exp(m));", LOG2),
+    ("real a, b;", "a ~ normal(0, 1); b ~ normal(0, 1); y ~ normal(0, a - b);", LOG2),
 ]
 
 
 @pytest.mark.parametrize(("parameters", "model", "expected"), MEASURED)
-def test_a_prior_beyond_proof_is_accepted_if_its_mass_is_one(parameters, model, expected):
+def test_a_prior_beyond_proof_is_divided_by_its_measured_mass(parameters, model, expected):
     found = normalised(parameters, model)
-    assert found.log_offset == pytest.approx(expected, abs=1e-9)
-    assert found.mcse < 0.02
-    assert "integrated numerically" in " ".join(found.notes)
+    assert found.mcse < 0.01
+    assert not (found.refusal or found.doubts)
+    assert found.log_offset == pytest.approx(expected, abs=4 * found.mcse + 1e-3)
+    assert expected == 0 or "renormalised" in " ".join(found.notes)
 
 
-ONE = "m ~ normal(0, 1); "
-REFUSED = [
-    ("vector[N] b;", "b[2:] ~ normal(0, 1);", r"b\[1\] has no prior"),
-    ("matrix[2, N] b;", "b[1] ~ normal(0, 1); b[2, 2:] ~ normal(0, 1);", r"b\[2, 1\] has no prior"),
-    ("vector[2] b;", "b[g] ~ normal(0, 1);", r"b\[1\] has 2 priors"),
-    ("real m;", "for (n in 1:N) { m ~ normal(0, 1); y[n] ~ normal(m, 1); }", "m has 3 priors"),
-    ("real m;", "m ~ normal(y, 1);", "m is smaller than an argument"),
-    ("real m;", "if (N > 5) m ~ normal(0, 1);", "m has no prior"),
-    ("vector[N] x;", "for (t in 1:N) x[t] ~ normal(x[t % N + 1], 1);", "on a later one"),
-    ("real a, b;", "a ~ normal(b, 1); b ~ normal(a / 2, 1);", r"a, b has log mass \+0.69"),
-    ("vector[N] b;", "b ~ normal(0, 1); sum(b) ~ normal(0, 0.5);", "prior of b has log mass"),
-    ("real<lower=0> s;", "target += -log(s); y ~ normal(0, s);", "prior of s"),
-    ("real<lower=1, upper=9> s;", "target += normal_lpdf(y | 0, s) - log(s);", r"mass \+0.79"),
-    ("real m;", "target += 0.5 * normal_lpdf(m | 0, 1);", "prior of m has log mass"),
-    (SCALED, f"s ~ cauchy(0, 1); target += {KERNEL};", "depends on other parameters"),
-    (LOCATED, ONE + "s ~ normal(m, 1);", r"depends on m\. .*T\[0, \]"),
-    (
-        "real<lower=0> s; real<lower=0, upper=1000> x;",
-        "s ~ cauchy(0, 500); x ~ normal(500, s);",
-        "prior of x .* depends on s",
-    ),
-    (
-        SCALED.replace("real x", "real<lower=0> x"),
-        "s ~ exponential(1); y ~ normal(0, s); x ~ normal(0, s);",
-        "censored",
-    ),
-    ("real<lower=0, upper=1> a; real<lower=0, upper=a> b;", "", "bounds of b depend on a"),
-    ("vector<lower=0>[N] s;", "target += normal_lpdf(s | 0, 1) + log(2);", r"s \+2.0794"),
-    ("real s;", "s ~ normal(0, 1); y ~ normal(0, s);", "Declare s with <lower=0>"),
-    ("real m;", ONE + 'if (m > 1) reject("large");', "of the prior is cut off by `reject`"),
-    ("real m;", ONE + "if (m > 0) m ~ normal(0, 1);", "prior of m"),
-    ("real m; real x;", ONE + "x ~ normal(0, m + 1);", "prior of x has a scale"),
-    ("real m;", ONE + "k ~ poisson(1 + m * v);", r"cut off by the range that poisson"),
-    ("real m;", ONE + "k ~ binomial(5, exp(m));", r"cut off by the range that binomial"),
-    ("real m;", ONE + "for (n in 1:N) y ~ normal(m, 1);", "counted twice"),
-    ("real m; vector[2] u;", ONE + "append_row(y, u) ~ normal(m, 1);", "mixes data"),
-    ("unit_vector[3] u;", "", "u has no prior"),
-    ("real m;", ONE + "y ~ normal(m, 1); y ~ normal(m, 2);", "counted twice"),
-    ("real<lower=0> s;", "s ~ exponential(1); y / s ~ std_normal();", "prior of s|mixes data"),
-    ("real<lower=0, upper=1> p;", "target += k[2] * log(p) + 7 * log1m(p);", "written by hand"),
-    ("real m;", ONE + "y ~ normal(m, 1); target += -square(m - y[1]);", "written by hand"),
-    ("real m;", ONE + "y ~ normal(m, 1); target += -square(m - v[1]);", "prior of m has log mass"),
-    (
-        "real<lower=0, upper=1> p;",
-        "real lp = beta_lpdf(p | 2, 2); lp += binomial_lpmf(k | 5, p); target += lp;",
-        "mixes the likelihood with a prior on p",
-    ),
-]
+@pytest.mark.parametrize(
+    ("parameters", "model", "cause"),
+    [
+        (
+            "matrix[2, N] b;",
+            "b[1] ~ normal(0, 1); b[2, 2:] ~ normal(0, 1);",
+            "b[2, 1] has no prior",
+        ),
+        ("real m;", "if (N > 5) m ~ normal(0, 1); y ~ normal(m, 1);", "m has no prior"),
+        (
+            "vector[N] x;",
+            "for (t in 1:N) x[t] ~ normal(x[t % N + 1], 1);",
+            "prior of x has no finite",
+        ),
+        (SCALED, f"s ~ cauchy(0, 1); target += {KERNEL};", "prior of s, x has no finite"),
+        ("real<lower=0, upper=1> p;", "target += -log1m(p);", "prior of p has no finite"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_survives_pickling(parameters, model, cause):
+    assert cause in str(pickle.loads(pickle.dumps(normalised(parameters, model).refusal)))
 
 
-@pytest.mark.parametrize(("parameters", "model", "cause"), REFUSED)
-def test_a_refusal_names_its_cause(parameters, model, cause):
-    with pytest.raises(EvidenceError, match=cause):
-        normalised(parameters, model)
-
-
-def test_a_bound_on_a_transformed_parameter_is_refused_only_if_it_cuts_the_prior():
-    with pytest.raises(EvidenceError, match=r"cut off by the constraint on d"):
-        normalised("real m;", "m ~ normal(100, 10);", "real<upper=110> d = m;")
-    assert normalised("real m;", ONE, "real<upper=110> d = m;").log_offset == 0
-    assert normalised("real m;", ONE, "real<lower=0> d = exp(m);").log_offset == 0
-
-
-def test_a_prior_hidden_in_a_function_is_not_taken_for_a_flat_one():
-    function = "real prior(real x, real a) { return beta_lpdf(x | a, 2) - log(4); }"
-    found = normalised(
-        "real<lower=0, upper=4> u;", "target += prior(u / 4, v[2]); k ~ poisson(u);", "", function
-    )
-    assert found.log_offset == 0
-
-
-def test_a_function_cannot_hide_a_prior_or_a_constant():
-    joint = """real joint_lpdf(vector x, real u) {
-        return normal_lpdf(x | u, 1) + gamma_lpdf(u | 2, 1);
-    }"""
-    with pytest.raises(EvidenceError, match="mixes the likelihood with a prior on u"):
-        normalised("real<lower=0, upper=4> u;", "y ~ joint(u);", "", joint)
-    half = "void half_lp() { target += log(2); }"
-    with pytest.raises(EvidenceError, match=r"the constant `log\(2\)`") as caught:
-        normalised("real<lower=0> s;", "s ~ normal(0, 1); half_lp();", "", half)
-    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+def test_a_remote_bound_on_a_transformed_parameter_cuts_the_prior():
+    found = normalised("real m;", "m ~ normal(100, 10);", "real<upper=110> d = m;")
+    assert found.log_offset == pytest.approx(-stats.norm.logcdf(1), abs=1e-4)
+    assert normalised("real m;", "m ~ normal(0, 1);", "real<upper=110> d = m;").log_offset == 0
 
 
 OWN_DENSITIES = [
@@ -204,23 +170,41 @@ OWN_DENSITIES = [
 def test_a_hand_written_density_of_the_data_must_integrate_to_one(function, variate, argument):
     loop = "for (n in 1:N)" if "[n]" in variate else ""
     program = ("real<lower=0> s;", f"s ~ normal(0, 1); {loop} {variate} ~ own({argument});", "")
-    assert normalised(*program, function.replace("LOST", "0")).log_offset == pytest.approx(LOG2)
-    with pytest.raises(EvidenceError, match=r"own_lp.f has log mass \+0.10"):
-        normalised(*program, function.replace("LOST", "0.1"))
+    sound, unsound = (normalised(*program, function.replace("LOST", lost)) for lost in ("0", "0.1"))
+    assert (sound.log_offset, sound.doubts) == (pytest.approx(LOG2), ())
+    assert "(log +0.1000)" in unsound.doubts[0]
 
 
 @pytest.mark.parametrize(
     ("model", "note"),
     [
-        ("log(y) ~ normal(m, 1);", r"is of `log(y)`, not of y"),
-        ("for (n in 1:N) target += v[n] * normal_lpdf(y[n] | m, 1);", "taken as written"),
-        ("", "no distribution to any data"),
+        ("m ~ normal(0, 1); log(y) ~ normal(m, 1);", "is of `log(y)`, not of y"),
+        ("m ~ normal(mean(y), 1); y ~ normal(m, 1);", "uses those data twice"),
     ],
 )
-def test_notes_say_what_is_taken_on_trust(model, note):
-    assert note in " ".join(normalised("real m;", ONE + model).notes)
+def test_notes_say_what_the_evidence_is_of(model, note):
+    assert note in " ".join(normalised("real m;", model).notes)
 
 
-def test_a_rewrite_that_changes_the_posterior_is_caught():
-    with pytest.raises(EvidenceError, match="changed this program's posterior"):
-        normalised("real m;", "target += m * normal_lupdf(y | m, 1);")
+def test_a_formula_with_no_outcome_is_left_as_it_is():
+    source = (
+        "parameters { real<lower=0, upper=1> p; } model { target += 7 * log(p) + 3 * log1m(p); }"
+    )
+    found = normalisation_of(source, {})
+    assert (found.log_offset, "no data have a distribution" in found.doubts[0]) == (0, True)
+
+
+def test_a_program_that_stalls_at_other_data_does_not_hang_the_checks(monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(subject, "MOST_SECONDS", 0.3)
+    monkeypatch.setattr(StanFunction, "__call__", lambda *_: release.wait())
+    found = normalised("real m;", "m ~ normal(0, 1); int n = N; while (n > 0) n -= 1;")
+    release.set()
+    assert "did not return" in found.doubts[0]
+
+
+def test_the_checks_run_on_any_thread():
+    model = "b ~ multi_normal(v, diag_matrix(v)); s ~ cauchy(0, 1); y ~ normal(b, s);"
+    with ThreadPoolExecutor(1) as pool:
+        found = pool.submit(normalised, "vector[N] b; real<lower=0> s;", model).result()
+    assert (found.log_offset, found.doubts) == (pytest.approx(LOG2), ())

@@ -28,20 +28,10 @@ def test_each_obstacle_has_a_file_a_line_and_a_fix():
     assert "y_rep" in prediction.fix
 
 
-@pytest.mark.parametrize(
-    ("name", "fix"),
-    [("ordered", "lgamma"), ("missing_jacobian", "Jacobian"), ("dependent_bounds", "T[low, ]")],
-)
-def test_data_turn_a_doubt_into_a_certainty(name, fix):
-    (doubt,), (certainty,) = on_evidence(name), on_evidence(name, DATA)
-    assert (doubt.certain, certainty.certain) == (False, True)
-    assert fix in doubt.fix
-    assert fix in certainty.fix
-
-
-def test_data_clear_a_doubt():
-    assert len(on_evidence("jacobian")) == 1
-    assert on_evidence("jacobian", DATA) == []
+def test_a_likelihood_by_hand_is_in_doubt_until_there_are_data():
+    (doubt,) = on_evidence("mixture")
+    assert "may block evidence" in str(doubt)
+    assert on_evidence("mixture", DATA) == []
 
 
 def test_a_program_that_cannot_run_has_one_finding():

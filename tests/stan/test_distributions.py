@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from auditing import normalisation_of
 
-from bayeszoo.audit.normalisation import normalise
 from bayeszoo.engines import bind
 from bayeszoo.inference.sampling import Settings, sample
 from bayeszoo.numerics.bridge import bridge_sampling
@@ -27,7 +27,7 @@ def test_each_univariate_prior_is_renormalised_to_one(distribution):
         source = source.replace("1.5>", "0.9>")
     grid = np.linspace(-14, 14, 50_001)
     heights = np.exp(bind(with_constants(source), {}).log_density(grid[:, None]))
-    offset = normalise(source, {}, "embedded", seed=1).log_offset
+    offset = normalisation_of(source, {}).log_offset
     assert np.log(np.trapezoid(heights, grid)) + offset == pytest.approx(0, abs=1e-3)
 
 

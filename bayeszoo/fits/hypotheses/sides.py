@@ -11,7 +11,7 @@ import numpy as np
 from bayeszoo.audit.bare import prior_engine
 from bayeszoo.engines.protocol import Chains, Engine, Nuts, Variables
 from bayeszoo.errors import EvidenceError, PriorError, listing
-from bayeszoo.fits.evidence import prior_mass
+from bayeszoo.fits.evidence import prior_mass, target_integral
 from bayeszoo.fits.hypotheses.charts import Quantities
 from bayeszoo.fits.hypotheses.claims import Relation
 from bayeszoo.inference.conjugate import closed_form
@@ -29,6 +29,10 @@ ONE = Evidence(0.0, 0.0, "exact")
 _CHAINS, _PRIOR_DRAWS, _WARMUP, _DEPTH = 4, 500, 150, 6
 _QUARTILES_APART = 1.349  # in standard deviations of a normal
 _BATCH_VALUES = 2**21
+_NO_PRIOR = (
+    "The program's prior cannot be run apart from its likelihood, so a hypothesis has no Bayes "
+    "factor. Write the hypothesis as a second program, and compare the two."
+)
 _LARGEST_R_HAT = 1.05
 
 
@@ -139,6 +143,8 @@ def sides_of(fit: "Fit", names: Collection[str]) -> tuple[Side, Side]:
         )
     if not problem.model.bundled:
         fit.evidence()  # refuses a user's program whose prior may be improper, and says why
+    if problem.bare and not fit.audit.has_plain_prior:
+        raise EvidenceError(_NO_PRIOR)
     normalised = problem.model.bundled and "prior_mass" not in problem.model.declaration
     regression = isinstance(problem.coding, RegressionCoding)
     posterior = Side(
@@ -146,7 +152,7 @@ def sides_of(fit: "Fit", names: Collection[str]) -> tuple[Side, Side]:
         (problem.prior() if problem.rows else fit.density).generate,
         problem.outputs,
         fit.posterior.chains.points,
-        partial(fit.evidence, assume_normalised=not normalised),
+        fit.evidence if normalised else cache(partial(target_integral, fit)),
         mixed=fit.route == "exact" or fit.diagnostics.r_hat < _LARGEST_R_HAT,
         grouped=fit if regression and problem.constants["G"] else None,
     )
@@ -170,10 +176,7 @@ def sides_of(fit: "Fit", names: Collection[str]) -> tuple[Side, Side]:
 def prior_of(problem: Problem) -> Engine:
     """The prior, in the coordinates of the posterior."""
     if (prior := problem.prior() if problem.rows else prior_engine(problem)) is None:
-        raise EvidenceError(
-            "The program's prior cannot be run apart from its likelihood, so a hypothesis has no "
-            "Bayes factor. Write the hypothesis as a second program, and compare the two."
-        )
+        raise EvidenceError(_NO_PRIOR)
     return prior
 
 
