@@ -96,13 +96,13 @@ def side_by_side(fit: "Fit", precision: dict[str, Any]) -> pd.DataFrame:
 
 def _estimate(fit: "Fit", method: str, target_error: float | None) -> Evidence:
     chains, seed = fit.posterior.chains, np.random.SeedSequence([fit.settings.seed, 1])
-    if method == "bridge" and (hierarchy := hierarchy_of(fit.problem)):
+    several = bool(np.ptp(chains.stats.get("mode", 0)))
+    if method == "bridge" and not several and (hierarchy := hierarchy_of(fit.problem)):
         return mixed_evidence(hierarchy, chains.points, seed, target_error)
     engine = fit.density
     centre = fit.posterior.points.mean(axis=0)
     if method == "laplace":
         found = laplace(find_mode(engine.gradient, centre), engine.log_density, seed=seed)
-        several = bool(np.ptp(chains.stats.get("mode", 0)))
         return found.doubting(*["It covers only one of the modes. Use bridge sampling."] * several)
     return across_modes(_FROM_DRAWS[method], chains.stats.get("mode"))(
         chains.points,

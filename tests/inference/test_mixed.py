@@ -188,6 +188,12 @@ def test_a_users_program_is_admitted_only_if_its_parts_add_up(tmp_path):
     assert not admitted("std_normal_lpdf(z)", "student_t_lpdf(z | 3, 0, 1)")
 
 
+def test_rows_that_hold_several_groups_are_not_admitted(survey):
+    matched = survey.assign(case=survey.index % 3 == 0, trio=survey.index // 3)
+    problem = prepare("conditional_logistic", matched, "case ~ x + (1 | item) + strata(trio)")
+    assert hierarchy_of(problem) is None
+
+
 def test_a_spike_in_a_prior_is_left_to_the_search_for_modes():
     frame = grouped("logistic", (150, 10), (0.3,)).assign(x=lambda d: (d.y + d.index % 3 > 1) * 1)
     spiked = prepare("logistic", frame, "y ~ x + (1 | g0)", priors={"x": "cauchy(0, 0.001)"})

@@ -15,7 +15,7 @@ from bayeszoo.fits.evidence import prior_mass, target_integral
 from bayeszoo.fits.hypotheses.charts import Quantities
 from bayeszoo.fits.hypotheses.claims import Relation
 from bayeszoo.inference.conjugate import closed_form
-from bayeszoo.inference.mixed.hierarchy import with_few_groups
+from bayeszoo.inference.mixed.variants import with_few_groups
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.problems.coding import RegressionCoding

@@ -6,7 +6,7 @@ the standard deviations. docs/mixed-models.md describes the method.
 
 from bayeszoo.inference.mixed.admission import hierarchy_of, scales_are_pinned
 from bayeszoo.inference.mixed.drawing import sample_mixed
-from bayeszoo.inference.mixed.hierarchy import without_groups
 from bayeszoo.inference.mixed.integration import mixed_evidence
+from bayeszoo.inference.mixed.variants import without_groups
 
 __all__ = ["hierarchy_of", "mixed_evidence", "sample_mixed", "scales_are_pinned", "without_groups"]

@@ -10,7 +10,8 @@ from bayeszoo.inference.mixed.terms import blocks_of
 from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import Problem
 
-_TRIALS = 4
+_TRIALS, _FEW_ROWS = 4, 50
+_admitted: set[str] = set()
 # Steps in a log sd, out to where its density is a power; and the least fall between the two.
 _TAILS, _LEAST_FALL = np.array([[6.0, 10.0], [-10.0, -14.0]]), 0.2
 
@@ -19,18 +20,21 @@ _TAILS, _LEAST_FALL = np.array([[6.0, 10.0], [-10.0, -14.0]]), 0.2
 def hierarchy_of(problem: Problem) -> Hierarchy | None:
     """A regression with group terms taken apart, if the parts add up to its program's density.
 
-    The zoo's programs are tested for that. Any other is measured at a few random points.
+    That is measured at a few random points: for a program of the zoo, once and on a few rows.
     """
-    constants = problem.constants
-    if (
-        not isinstance(problem.coding, RegressionCoding)
-        or not constants["G"]
-        or constants.get("prior_only")
-    ):
+    constants, source = problem.constants, problem.model.source
+    grouped = isinstance(problem.coding, RegressionCoding) and constants["G"]
+    if not grouped or constants.get("prior_only"):
         return None
     try:
         model = Hierarchy(problem)
-        return model if problem.model.bundled or reproduces_density(model) else None
+        if not problem.model.bundled:
+            return model if reproduces_density(model) else None
+        if not model.normal and source not in _admitted:
+            if not reproduces_density(Hierarchy(problem.take(slice(_FEW_ROWS)))):
+                return None
+            _admitted.add(source)
+        return model
     except (BayesZooError, LookupError, ValueError):  # It is not built as the zoo's programs are.
         return None
 

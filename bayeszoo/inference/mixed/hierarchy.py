@@ -6,7 +6,7 @@ on their own scale, then every other unconstrained parameter (the fixed ones) le
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -14,11 +14,8 @@ from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import EngineError
 from bayeszoo.inference.mixed.student import squares
 from bayeszoo.inference.mixed.terms import Block, Term, effects_design, terms_of, times
+from bayeszoo.inference.mixed.variants import with_few_groups, with_free_offsets
 from bayeszoo.problems.problem import Problem
-from bayeszoo.stan.declarations import declarations
-from bayeszoo.stan.source import append_to_block
-from bayeszoo.stan.statements import statements
-from bayeszoo.stan.tokens import edited, replacing, spell
 from bayeszoo.support.arrays import Array, Floats
 
 LOG_TWO_PI = math.log(2 * math.pi)
@@ -27,16 +24,6 @@ _BATCH_VALUES = 100_000
 # The largest sum of squares, in units of sigma squared, that leaves a few digits after cancelling.
 MOST_CANCELLED = 1e14
 _IMPOSSIBLE = -1e200
-_GROUP_SIZES = ("G", "Q", "R", "U", "S")
-_GROUP_TABLES = (
-    "levels",
-    "width",
-    "owner",
-    "pair",
-    "recentre",
-    "group_sd_prior",
-    "partial_cor_prior",
-)
 
 
 @dataclass(frozen=True)
@@ -99,11 +86,6 @@ class Hierarchy:
         self.is_transformed = ~np.isin(
             self._fixed, at[layout.get("theta", slice(0))][~_bounded(problem)]
         )
-        # Most often the scales are just the logs of the sds, and Stan need not be asked for them.
-        trial = self.usual_scales + np.array([[-1.0], [2.0]])
-        found = self.prior.generate(self.prior_points(trial, 0), wanted=["effect"])
-        sds = np.hstack([found[name] for name in ["effect", "sigma"][: 1 + self.normal]])
-        self._logged = sds.shape == trial.shape and np.allclose(sds, np.exp(trial), 1e-14, 0)
         self.is_sd = ~np.isin(self._scales, at[layout.get("partial_cor", slice(0))])
 
     def is_precise(self, scales: Floats) -> bool:
@@ -132,6 +114,14 @@ class Hierarchy:
             own[term.sds] = True
         pairs = np.reshape(constants["pair"], (-1, 2)).astype(int)
         return np.flatnonzero(np.concatenate([own, own[pairs[:, 0] - 1], [True] * self.normal]))
+
+    @cached_property
+    def _logged(self) -> bool:
+        """Whether the scales are just the logs of the sds, so that Stan need not be asked."""
+        trial = self.usual_scales + np.array([[-1.0], [2.0]])
+        found = self.prior.generate(self.prior_points(trial, 0), wanted=["effect"])
+        sds = np.hstack([found[name] for name in ["effect", "sigma"][: 1 + self.normal]])
+        return sds.shape == trial.shape and np.allclose(sds, np.exp(trial), 1e-14, 0)
 
     def covariances(self, scales: Floats) -> Covariances:
         if self._logged:
@@ -195,16 +185,11 @@ class Hierarchy:
     @cached_property
     def rows(self) -> Engine:
         """The program without groups. Its points are the fixed parameters, then the offsets."""
-        return self._ungrouped.bind()
+        return with_free_offsets(self.problem).bind()
 
     @cached_property
     def _pointwise(self) -> Engine:
-        return self._ungrouped.bind(pointwise=True)
-
-    @property
-    def _ungrouped(self) -> Problem:
-        model = replace(self.problem.model, source=_with_free_offsets(self.problem.model.source))
-        return replace(without_groups(self.problem), model=model)
+        return with_free_offsets(self.problem).bind(pointwise=True)
 
     def row_points(self, latent: Floats) -> Floats:
         count = len(self.origin)
@@ -248,13 +233,6 @@ class Hierarchy:
         return points
 
 
-def without_groups(problem: Problem) -> Problem:
-    """The same program and rows, with every group term and spline left out."""
-    constants = {**dict.fromkeys(_GROUP_SIZES, 0), **dict.fromkeys(_GROUP_TABLES, ())}
-    rows = {"Z": np.empty((problem.size, 0)), "member": np.empty((problem.size, 0), dtype=int)}
-    return replace(problem, constants=problem.constants | constants, rows=problem.rows | rows)
-
-
 def _is_normal(problem: Problem) -> bool:
     """Whether, given the scales, the log likelihood is a quadratic in the latent vector."""
     plain = not _bounded(problem).any() and not problem.constants["M"]
@@ -265,27 +243,3 @@ def _bounded(problem: Problem) -> Array:
     return np.asarray(
         np.isfinite(np.reshape(problem.constants["theta_prior"], (-1, 8))[:, 4:6]).any(axis=1)
     )
-
-
-def with_few_groups(problem: Problem) -> Problem:
-    """A problem with the same priors, whose cost does not grow with the groups.
-
-    Each term has a group for each varying coefficient, so that where z is the identity matrix the
-    effects are a factor of their covariance.
-    """
-    constants, small = problem.constants, problem.take(slice(1))
-    sizes = {"levels": constants["width"], "U": sum(width**2 for width in constants["width"])}
-    rows = small.rows | {"member": np.ones_like(small.rows["member"])}
-    return replace(small, constants=constants | sizes, rows=rows)
-
-
-@lru_cache(maxsize=16)
-def _with_free_offsets(source: str) -> str:
-    """The program with `offsets` as its last parameter, whose gradient is the rows' scores."""
-    (offsets,) = (
-        one
-        for one in statements(source, "data")
-        if "offsets" in [v.name for v in declarations(one)]
-    )
-    source = edited(source, [replacing(offsets.tokens, "")])
-    return append_to_block(source, "parameters", spell(offsets.tokens))
