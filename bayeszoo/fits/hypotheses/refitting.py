@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _TIGHT = 1e-3  # the sd that stands for an equality, as a share of the posterior's
 _SLACK = 0.2  # of the barrier's curvature, so that the new posterior is wider than its target
+_OTHER_STREAM = 2**20
 _ROUNDS, _MOST_DRIFT, _FEWEST_EFFECTIVE = 5, 0.4, 100
 
 
@@ -179,7 +180,8 @@ def _refit(fit: "Fit", at: Array, normal: Proposal, axes: Floats) -> "Fit":
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", BayesZooWarning)  # Its evidence carries any doubts.
-        return fit_problem(changed, fit.settings)
+        # With the same seed, the errors of the two evidences would not be independent.
+        return fit_problem(changed, replace(fit.settings, seed=fit.seed ^ _OTHER_STREAM))
 
 
 def _reweighted(fit: "Fit", log_weights: Floats) -> Evidence:
