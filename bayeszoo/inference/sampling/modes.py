@@ -157,6 +157,13 @@ class ModeSearch:
         prior, first = self.prior, self.first
         if prior is None or not first.converged:
             return False
+        pull = np.linalg.norm(prior.gradient(first.point[None])[1][0] @ first.factor)
+        low, high = np.quantile(self.draws, [0.16, 0.84], axis=0)
+        wide = (high - low > 2 * _CONFLICT * np.linalg.norm(first.factor, axis=1)).all()
+        values = prior.log_density(np.vstack([first.point, self.draws[:32]]))
+        surprised = values[0] < np.median(values[1:]) - _CONFLICT**2 / 2
+        if wide and pull < 1 and not surprised:
+            return False
 
         def tempered(of_prior: float, of_data: float, points: Floats) -> tuple[Floats, Floats]:
             with np.errstate(invalid="ignore"):
@@ -170,8 +177,7 @@ class ModeSearch:
 
         (likeliest,), _ = self._ascend(partial(tempered, _POWERS[0], 1), first.point[None])
         pulled = np.linalg.norm(first.inverse @ (likeliest - first.point)) > _CONFLICT
-        values = prior.log_density(np.vstack([first.point, self.draws[:32]]))
-        if not (pulled or values[0] < np.median(values[1:]) - _CONFLICT**2 / 2):
+        if not (pulled or surprised):
             return False
         if self.engine.dim > LIMITS.small_size:
             self._optimise_from([likeliest])

@@ -23,6 +23,8 @@ _LEAST_REACH = 4.5
 _BEYOND_REACH = np.array([1, 1.25, 1.6, 2, 3, 5, 10])  # in multiples of the proposals' reach
 # A tail whose marginal density is below these, at once and at twice the reach, is not followed.
 _LIGHT_TAIL = np.log([[1e-4], [1e-8]])
+# A concave tail shows in the weights, so there the probe need only catch a plateau.
+_LIGHT_CONCAVE_TAIL = np.log([[np.inf], [1e-5]])
 _PROFILE_STEPS, _FIRST_STAGE, _DEAD_TAIL = 10, 5, -25
 _COVERED_AT = np.geomspace(2, 256, 9)
 _COVER_WIDTH, _LEAST_COVERED_MASS = 1.2, 2e-5
@@ -118,7 +120,8 @@ def _heavy_sides(engine: Engine, normal: Normal, reach: Floats) -> tuple[Floats,
         # One Newton step across the ray would gain this much.
         gains = (np.vecdot(slopes, slopes) - np.vecdot(slopes, units) ** 2) / 2
         heights = values[1:].reshape(2, -1) + gains - values[0] - _LOG_NORMAL_CONSTANT
-    return units, np.asarray((heights > _LIGHT_TAIL).any(axis=0))
+    light = _LIGHT_CONCAVE_TAIL if normal.concave else _LIGHT_TAIL
+    return units, np.asarray((heights > light).any(axis=0))
 
 
 def _profile(
