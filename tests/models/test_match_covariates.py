@@ -122,3 +122,26 @@ def test_a_player_who_lacks_a_covariate_keeps_their_matches(league):
 def test_bad_input_is_named(league, formula, change, ability, message):
     with pytest.raises(bz.BayesZooError, match=message):
         prepare("bradley_terry", league[0], formula, players=change(league[1]), ability=ability)
+
+
+def test_the_tails_of_two_players_match_quadrature():
+    rest, won = np.array([-1.0, 1, 1, -1, 1, -1]), np.array([1, 1, 1, 0, 1, 1])
+    matches = {"p": ["a"] * 6, "q": ["b"] * 6, "rest": rest, "y": won}
+    table = {"name": ["a", "b"], "height": [1, -1]}
+    fit = bz.fit(
+        "bradley_terry", matches, FORMULA, players=table, ability="~ height", seed=1, draws=5000
+    )
+    gap, slope = np.linspace(-25, 25, 501), np.linspace(-12, 12, 241)
+    scales = stats.expon.ppf((np.arange(1000) + 0.5) / 1000)
+    prior = stats.norm.pdf(gap[:, None], 0, np.sqrt(8 + 2 * scales**2)).mean(axis=1)
+    lead = gap[:, None, None] + slope[:, None] * rest
+    joint = special.expit((2 * won - 1) * lead).prod(axis=2)
+    joint *= 0.01 * np.outer(prior, stats.norm.pdf(slope, 0, 2))
+    assert fit.evidence().log_z == pytest.approx(np.log(joint.sum()), abs=0.02)
+    draws, shares = fit.draws, np.array([0.005, 0.05, 0.95, 0.995])
+    found = {1: draws["ability[a]"] - draws["ability[b]"], 0: draws["rest"]}
+    error = 4 * np.sqrt(shares * (1 - shares) / fit.summary()["ess_tail"].min())
+    for axis, grid in ((1, gap), (0, slope)):
+        running = joint.sum(axis=axis).cumsum() / joint.sum()
+        below = np.interp(found[axis].quantile(shares), grid + 0.05, running)
+        assert (abs(below - shares) < error).all()
