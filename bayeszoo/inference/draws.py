@@ -137,7 +137,8 @@ def outputs_at(problem: Problem, engine: Engine, points: Floats) -> Variables:
 
     def generate(at: Floats) -> Variables:
         # In pieces, since the engine writes every parameter beside the variables that are wanted.
-        step, kept = max(1, _PIECE_VALUES // engine.dim), {}
+        step = max(1, _PIECE_VALUES // engine.dim)
+        kept: Variables = {}
         for first in range(0, len(at), step):
             found = engine.generate(at[first : first + step], wanted=names)
             for name in names:
