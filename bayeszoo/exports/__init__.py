@@ -27,7 +27,7 @@ _LATEX = str.maketrans(
 )
 _POWER = re.compile(r"(-?\d\.\d+)e([+-]\d+)")
 _WITH_ERROR = re.compile(rf"{NUMBER.pattern} \({NUMBER.pattern}\)")
-_LONGEST_HEADER = 70  # letters that fit across a page
+_LETTERS_ACROSS = 70  # a page
 _OFFICE = {".docx": write_word, ".xlsx": write_excel}
 
 
@@ -115,7 +115,8 @@ def _markdown(sheet: Sheet) -> str:
 def _latex(sheet: Sheet) -> str:
     cells = sheet.text()
     header, *rows = ([_latex_text(cell) for cell in row] for row in cells)
-    if sheet.note and sum(map(len, header)) > _LONGEST_HEADER:
+    is_wide = bool(sheet.note) and sum(sheet.letters(cells)) > _LETTERS_ACROSS
+    if is_wide:
         header = [_stacked(cell) for cell in cells[0]]
     for at, row in enumerate(rows if sheet.headings else ()):
         wide = rf"\multicolumn{{{len(row)}}}{{l}}{{\itshape {row[0]}}}"
@@ -124,6 +125,12 @@ def _latex(sheet: Sheet) -> str:
     sides = "".join("r" if right else "l" for right in figure_columns(cells))
     lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", first, r"\midrule", *body]
     lines += [r"\bottomrule", r"\end{tabular}"]
+    if is_wide:
+        lines = [
+            r"\noindent{\footnotesize\setlength{\tabcolsep}{3pt}%",
+            *lines[:-1],
+            lines[-1] + "}",
+        ]
     if sheet.note:
         note = _latex_text(" ".join(sheet.note.split()))
         lines.append(rf"\par\smallskip{{\footnotesize\noindent {note}\par}}")

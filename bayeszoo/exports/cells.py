@@ -12,6 +12,7 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 INTERVAL = re.compile(rf"{NUMBER.pattern} \[{NUMBER.pattern}, {NUMBER.pattern}\]")
 # A number, perhaps a bound, perhaps with its interval or its error.
 _FIGURE = re.compile(rf"[<>]?{NUMBER.pattern}(,\d{{3}})*%?( \[.*\]| \(.*\))?")
+_LONGEST_UNBROKEN = 45
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class Sheet:
         shown = formatted(self.frame).astype(object).where(self.frame.notna().to_numpy(), "")
         rows = [list(self.frame.columns), *shown.to_numpy(object).tolist()]
         return [[" ".join(str(cell).split()) for cell in row] for row in rows]
+
+    def letters(self, rows: list[list[str]]) -> list[int]:
+        """The width of each column of `text()`. A heading runs across them, so does not count."""
+        columns = zip(
+            *(row for at, row in enumerate(rows, -1) if at not in self.headings), strict=True
+        )
+        return [min(max(map(len, column)) + 1, _LONGEST_UNBROKEN) for column in columns]
 
 
 def figure_columns(rows: list[list[str]]) -> list[bool]:

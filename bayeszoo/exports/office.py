@@ -16,7 +16,7 @@ MOST_WORD_COLUMNS = 63  # Word's own limit
 MOST_EXCEL_CELLS = (1_048_575, 16_384)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _POINTS = 10
-_POINTS_A_LETTER, _POINTS_OF_MARGIN, _LONGEST_UNBROKEN = 5.2, 14, 45
+_POINTS_A_LETTER, _POINTS_OF_MARGIN = 5.2, 14
 
 
 def write_word(sheet: Sheet, path: Path) -> None:
@@ -34,7 +34,7 @@ def write_word(sheet: Sheet, path: Path) -> None:
     style.paragraph_format.space_before = style.paragraph_format.space_after = points(2)
     style.paragraph_format.line_spacing = 1
     document.core_properties.author = document.core_properties.comments = ""
-    widths = [n * _POINTS_A_LETTER + _POINTS_OF_MARGIN for n in _letters(sheet, rows)]
+    widths = [n * _POINTS_A_LETTER + _POINTS_OF_MARGIN for n in sheet.letters(rows)]
     page = document.sections[0]
     page.left_margin = page.right_margin = points(72)
     if sum(widths) > 1.25 * (page.page_width.pt - 144):
@@ -76,7 +76,7 @@ def write_excel(sheet: Sheet, path: Path) -> None:
     book = openpyxl.Workbook(write_only=True)
     page = book.create_sheet("Table")
     shown = Sheet(frame.head(200), sheet.headings, "").text()
-    for at, letters in enumerate(_letters(sheet, shown), 1):
+    for at, letters in enumerate(sheet.letters(shown), 1):
         page.column_dimensions[openpyxl.utils.get_column_letter(at)].width = letters + 3
     page.freeze_panes, page.sheet_properties.pageSetUpPr.fitToPage = "A2", True
     page.page_setup.fitToHeight = 0
@@ -101,7 +101,7 @@ def write_excel(sheet: Sheet, path: Path) -> None:
         else:
             page.append([cell(x, alignment=to) for x, to in zip(row, sides, strict=True)])
     if sheet.note:
-        width = sum(_letters(sheet, shown)) + 3 * frame.shape[1]
+        width = sum(sheet.letters(shown)) + 3 * frame.shape[1]
         for line in ["", *textwrap.wrap(sheet.note, width)]:
             page.append([cell(line, font=styles.Font(size=9))])
     book.save(path)
@@ -114,13 +114,6 @@ def _library(name: str, extra: str) -> Any:
         raise BayesZooError(
             f'Writing for {extra.capitalize()} needs an extra: pip install "bayeszoo[{extra}]".'
         ) from None
-
-
-def _letters(sheet: Sheet, rows: list[list[str]]) -> list[int]:
-    """Each column's width. A heading runs across the columns, so it does not count."""
-    header, *body = (row for at, row in enumerate(rows) if at - 1 not in sheet.headings)
-    columns = zip(header, *body, strict=True)
-    return [min(max(map(len, column)) + 1, _LONGEST_UNBROKEN) for column in columns]
 
 
 def _rule(docx: Any, cell: Any, sides: list[str]) -> None:

@@ -22,14 +22,15 @@ def fit_parts(fit: Fit, focus: composing.Focus, extras: Sequence[Section]) -> li
     names = composing.focused(fit, focus)
     found = composing.findings(fit, names, _MOST_ANSWERED)
     doubts = [*fit.problem.cautions, *([] if fit.route == "exact" else fit.diagnostics.problems)]
+    checks, misfit = _checks(fit)
     data, *model, sampling = fit.sections()
     traces = [] if fit.route == "exact" else [figure(fit, "trace", **_traced(fit))]
     return [
-        Section("Answer", text=[*doubts, " ".join([*found, composing.KEY])]),
+        Section("Answer", text=[*doubts, " ".join([*found, composing.KEY]), *misfit]),
         table_section("Effects", fit.table(focus=focus)),
         *_effect_plots(fit, names),
         *extras,
-        *_checks(fit),
+        *checks,
         Section("Paragraph for a paper", text=[composing.paragraph(fit, found)]),
         replace(data, heading="Data"),
         *model,
@@ -61,15 +62,18 @@ def _effect_plots(fit: Fit, names: list[str] | None) -> Iterator[Part]:
         yield figure(fit, "effect", **options)
 
 
-def _checks(fit: Fit) -> Iterator[Part]:
+def _checks(fit: Fit) -> tuple[list[Part], list[str]]:
+    """Their parts, and a warning for the answer if they found misfit."""
     kinds = fit.plots()
     if "ppc" not in kinds:
-        return
+        return [], []
+    picture = figure(fit, "rootogram" if "rootogram" in kinds else "ppc")
     try:
-        yield replace(fit.check().sections()[0], heading="Checks")
+        found = fit.check()
     except BayesZooError as error:
-        yield Section("Checks", text=[f"The numerical checks are not available. {error}"])
-    yield figure(fit, "rootogram" if "rootogram" in kinds else "ppc")
+        return [Section("Checks", text=[f"Only a plot is available. {error}"]), picture], []
+    warning = [f"The model misses something in the data. {found.verdict()} See the checks below."]
+    return [replace(found.sections()[0], heading="Checks"), picture], warning * bool(found.advice)
 
 
 def _scores(fit: Fit) -> Iterator[Section]:

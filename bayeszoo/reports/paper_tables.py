@@ -1,6 +1,7 @@
 """Any result as a table for a paper: rounded text under plain headings, with a note."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -135,7 +136,7 @@ def _comparison(found: Comparison, style: Style) -> Made:
     notes, log_z, elpd = [], found["log_z"], found["elpd_loo"]
     if log_z.count() > 1:
         best, trusted = str(log_z.idxmax()), found["reliable"][log_z.notna()].all()
-        error = number(found["mcse"].max(), 1)
+        error = math.ceil(1000 * found["mcse"].max()) / 1000
         noise = 2 * np.hypot(found["mcse"], found["mcse"][best])
 
         def evidence(name: str, against: float) -> str:
@@ -152,17 +153,14 @@ def _comparison(found: Comparison, style: Style) -> Made:
             "Probability": map(probability_text, found["probability"]),
         }
         notes.append(
-            f'A Bayes factor says how many times as likely the data are under "{best}" as under '
-            f"the row's model. The largest Monte Carlo error of a log is {error}."
+            "A Bayes factor says how many times as likely the data are under the best supported "
+            f"model as under the row's. Monte Carlo errors of the logs are at most {error:g}."
         )
     if elpd.count() > 1:
         gaps = zip(_apart(found["elpd_diff"], 1), found["se_diff"], strict=True)
         columns["LOO difference (SE)"] = [x and f"{x} ({fixed(se, 1)})" for x, se in gaps]
         columns["Stacking weight"] = [fixed(x, 2) for x in found["stacking"]]
-        notes.append(
-            f'LOO is the expected log predictive density, less that of "{elpd.idxmax()}", which '
-            "predicts best."
-        )
+        notes.append("LOO compares expected log predictive densities with the highest.")
         if shaky := list(found.index[elpd.notna() & ~found["loo_reliable"]]):
             notes.append(f"It is unreliable for {listing(shaky)}.")
     cells = {name: list(values) for name, values in columns.items()}
@@ -202,7 +200,8 @@ def _effects(found: Effects, style: Style) -> Made:
     if measure.kind != "means":
         cells[f"P(> {measure.null:g})"] = [probability_text(x) for x in found["p_positive"]]
     index = labels.set_index(list(labels.columns)).index
-    return pd.DataFrame(cells, index), " ".join([style.note, *measure.notes])
+    note = re.sub(r' \(groups="\w+"\)', "", " ".join([style.note, *measure.notes]))
+    return pd.DataFrame(cells, index), note
 
 
 def _effect_name(name: str) -> str:

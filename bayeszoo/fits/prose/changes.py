@@ -137,9 +137,10 @@ class Changes:
             return "levels", column.levels
         forms, middle = set(map(_form, column.expressions)), self._typical[column.name]
         if not curved and forms <= {"", "center", "scale"}:
-            # An effect for each unit of a quantity in thousands would round to nothing.
-            leap = 10.0 ** math.floor(math.log10(spread := column.values.std()))
-            return "line", [middle, middle + (leap if spread >= 100 else column.unit)]
+            # One unit would round to nothing among thousands, and overshoot a share's whole range.
+            spread, span = column.values.std(), column.values.max() - column.values.min()
+            step = 10.0 ** math.floor(math.log10(spread)) if spread >= 100 or span <= 1 else 1
+            return "line", [middle, middle + step]
         if not curved and forms <= set(_LOGS):
             return "doubling", [middle, 2 * middle]
         return "curve", self.values(column.name, _ALONG_A_CURVE)

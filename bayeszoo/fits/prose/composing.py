@@ -1,5 +1,6 @@
 """A fit's paragraph: what was fitted, what was found, and how it was computed."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -211,7 +212,9 @@ def _sampling(fit: "Fit") -> list[str]:
     text = f"We took {count} draws from {ROUTES[fit.route]}, using bayeszoo and Stan"
     if found.problems or found.modes > 1:
         return [f"{text}.", *found.sentences()]
+    shown = fit.summary(details=False)
+    r_hat = math.ceil(1000 * max([found.r_hat, *shown["r_hat"].dropna()])) / 1000
+    ess = math.floor(min([found.ess, *shown[["ess_bulk", "ess_tail"]].min(axis=1).dropna()]))
     return [
-        f"{text}; R-hat was at most {found.r_hat:.3f} and the effective sample size at least "
-        f"{found.ess:,.0f}."
+        f"{text}; R-hat was at most {r_hat:.3f} and the effective sample size at least {ess:,}."
     ]

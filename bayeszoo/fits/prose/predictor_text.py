@@ -85,7 +85,10 @@ def average_sentences(changes: Changes, name: str) -> list[str]:
     categories = problem.categories[-1:] if is_ordered else problem.categories
     if problem.members is not None or len(values) * max(len(categories), 1) > 2 * _MOST_AVERAGED:
         return []
-    draws = fit.means(name, at={name: values}).draws.to_numpy()
+    grouped = any(formula.groups for formula in changes.formulas.values())
+    draws = fit.means(
+        name, at={name: values}, groups="average" if grouped else None
+    ).draws.to_numpy()
     if np.isnan(draws).any():
         return []
     draws = draws.reshape(len(draws), len(values), -1)[:, :, -max(len(categories), 1) :]
@@ -97,7 +100,8 @@ def average_sentences(changes: Changes, name: str) -> list[str]:
         clauses.append(
             values_text(subject, list(zip(places, own, strict=True)), _MOST_AVERAGED) + gap
         )
-    return [f"Averaged over the sample, {'; '.join(clauses)}."]
+    over = "the sample" + " and the population of groups" * grouped
+    return [f"Averaged over {over}, {'; '.join(clauses)}."]
 
 
 def _moderation(change: Change) -> str:
@@ -157,16 +161,19 @@ def _by_direction(items: list[Item], scale: Scale, per: str) -> str:
 def _interaction(change: Change, scale: Scale) -> list[str]:
     """Intervals that overlap, or do not, say little of a difference, so it is given too."""
     draws = change.draws
-    if draws.shape[:3] != (1, 1, 2) or np.isnan(draws).any():
+    settings, is_one_change = _settings(change), draws.shape[:2] == (1, 1)
+    is_simple = len(change.moderators) == 1 and 1 < len(settings) <= _MOST_AVERAGED
+    if not (is_one_change and is_simple) or np.isnan(draws).any():
         return []
-    first, second = _settings(change)
-    gap = draws[0, 0, 1] - draws[0, 0, 0]
-    reading = "a clear interaction" if direction(gap) else "so the interaction is uncertain"
-    if scale.is_ratio:
-        found = f"was {estimate(np.exp(gap))} times that {first}"
-    else:
-        found = f"minus that {first} was {estimate(gap)}"
-    return [f"The {scale.measure} {second} {found}, {reading}."]
+    gaps = draws[0, 0, 1:] - draws[0, 0, 0]
+    found = joined(
+        f"{estimate(scale.shown(x))} {at}" for x, at in zip(gaps, settings[1:], strict=True)
+    )
+    change_by = "was multiplied by" if scale.is_ratio else "changed by"
+    reading = ", a clear interaction" if direction(gaps[0]) else ", so the interaction is uncertain"
+    # Among several, one may stand apart by chance.
+    reading *= len(gaps) == 1
+    return [f"From its value {settings[0]}, the {scale.measure} {change_by} {found}{reading}."]
 
 
 def _per(change: Change) -> str:
