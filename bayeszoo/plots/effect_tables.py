@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from bayeszoo.display import number
+from bayeszoo.display import estimate_text
 from bayeszoo.errors import BayesZooError
 from bayeszoo.plots import canvas, marks
 
@@ -32,7 +32,7 @@ def forest(effects: "Effects", *, level: float | None = None) -> Figure:
         canvas.log_scale(axes)
     axes.set_xlabel(canvas.short(measure.quantity[0].upper() + measure.quantity[1:], 64))
     ends = zip(median, low, high, strict=True)
-    marks.right_column(axes, [f"{number(m)}  [{number(a)}, {number(b)}]" for m, a, b in ends])
+    marks.right_column(axes, [estimate_text(a, m, b) for m, a, b in ends])
     blank = f"{len(effects.blank)} are not estimable." if effects.blank else ""
     rest = canvas.left_out(marks.MOST_ROWS, len(wide), "rows")
     canvas.note(figure, caption, *measure.notes, blank, rest)

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeszoo.display import number
+from bayeszoo.display import estimate_text, number
 from bayeszoo.errors import BayesZooError, suggest
 from bayeszoo.fits.odds_ratios import is_table, ratio_draws, ratio_name
 from bayeszoo.plots import canvas, marks
@@ -143,10 +143,7 @@ def forest(
         canvas.log_scale(axes)
     what = (ratio_name(fit.problem) or "ratio").capitalize() if ratios else "Estimate"
     axes.set_xlabel(f"{what} (median, 50% and {100 * level:g}% intervals)")
-    figures = [
-        f"{number(m)}  [{number(a)}, {number(b)}]"
-        for a, m, b in zip(low, median, high, strict=True)
-    ]
+    figures = [estimate_text(a, m, b) for a, m, b in zip(low, median, high, strict=True)]
     marks.right_column(axes, figures)
     canvas.note(figure, rest)
     return figure

@@ -15,7 +15,7 @@ from bayeszoo.reports.parts import Part, figure, table_section
 _MOST_ANSWERED = 12  # predictors
 _MOST_EFFECT_PLOTS = 3
 # Distinct rows times parameters. Past this, the scores take longer than the rest of the page.
-_MOST_SCORED = 30_000
+_MOST_SCORED = 60_000
 
 
 def fit_parts(fit: Fit, focus: composing.Focus, extras: Sequence[Section]) -> list[Part]:
@@ -24,7 +24,9 @@ def fit_parts(fit: Fit, focus: composing.Focus, extras: Sequence[Section]) -> li
     doubts = [*fit.problem.cautions, *([] if fit.route == "exact" else fit.diagnostics.problems)]
     checks, misfit = _checks(fit)
     data, *model, sampling = fit.sections()
-    traces = [] if fit.route == "exact" else [figure(fit, "trace", **_traced(fit))]
+    # Traces that show nothing amiss are not worth their time on a large fit.
+    is_traced = fit.route != "exact" and (_is_small(fit) or fit.diagnostics.problems)
+    traces = [figure(fit, "trace", **_traced(fit))] if is_traced else []
     return [
         Section("Answer", text=[*doubts, " ".join([*found, composing.KEY]), *misfit]),
         table_section("Effects", fit.table(focus=focus)),
@@ -49,7 +51,7 @@ def _effect_plots(fit: Fit, names: list[str] | None) -> Iterator[Part]:
     drawn = [name for name in names or () if name in changes.names]
     if not drawn or "effect" not in kinds or "coefficients" in kinds:
         yield figure(fit, "forest", **({"ratios": True} if ratio_name(problem) else {}))
-    if "effect" not in kinds:
+    if "effect" not in kinds or not (drawn or _is_small(fit)):
         return
     # A focus is drawn as series along the column that it interacts with, if that has an order.
     pairs: dict[frozenset[str | None], dict[str, str | None]] = {}
@@ -80,9 +82,8 @@ def _scores(fit: Fit) -> Iterator[Section]:
     problem, text = fit.problem, []
     if problem.rows and problem.constants.get("prior_only"):
         return
-    is_quick = not problem.rows or problem.size * fit.posterior.points.shape[1] <= _MOST_SCORED
     for name, score in ("Evidence", fit.evidence), ("LOO", fit.loo):
-        if not is_quick and not fit.has_computed(score.__name__):
+        if not _is_small(fit) and not fit.has_computed(score.__name__):
             text.append(
                 f"{name} is slow on a fit of this size. It is included once you have called "
                 f"{score.__name__}() (--{score.__name__})."
@@ -93,6 +94,11 @@ def _scores(fit: Fit) -> Iterator[Section]:
         except BayesZooError as error:
             text.append(f"{name} is not available. {error}")
     yield Section("Evidence and predictive accuracy", text=text)
+
+
+def _is_small(fit: Fit) -> bool:
+    rows = fit.problem.size if fit.problem.rows else 0
+    return bool(rows * fit.posterior.points.shape[1] <= _MOST_SCORED)
 
 
 def _traced(fit: Fit) -> dict[str, list[str]]:
