@@ -136,8 +136,14 @@ def test_a_report_with_a_focus_answers_that_question(tmp_path):
     assert "Predictions against race" in effects
 
 
+def test_the_answer_warns_of_misfit(tmp_path, monkeypatch):
+    monkeypatch.setattr("bayeszoo.reports.fit_report._LARGEST_SMALL", 0)
+    text = written(bz.fit("poisson", "quine", "Days ~ Sex", seed=1, draws=250), tmp_path)
+    assert "misses something" in text.split("<h2>")[1]
+
+
 def test_a_large_fit_reports_only_the_scores_that_it_has(tmp_path, monkeypatch):
-    monkeypatch.setattr("bayeszoo.reports.fit_report._MOST_SCORED", 0)
+    monkeypatch.setattr("bayeszoo.reports.fit_report._LARGEST_SMALL", 0)
     fit = bz.fit("beta_binomial", "birthwt", "low", seed=1, draws=100)
     log_z = repr(fit.evidence()).splitlines()[0]
     text = written(fit, tmp_path)

@@ -15,7 +15,7 @@ from bayeszoo.reports.parts import Part, figure, table_section
 _MOST_ANSWERED = 12  # predictors
 _MOST_EFFECT_PLOTS = 3
 # Distinct rows times parameters. Past this, the scores take longer than the rest of the page.
-_MOST_SCORED = 60_000
+_LARGEST_SMALL = 30_000
 
 
 def fit_parts(fit: Fit, focus: composing.Focus, extras: Sequence[Section]) -> list[Part]:
@@ -98,7 +98,7 @@ def _scores(fit: Fit) -> Iterator[Section]:
 
 def _is_small(fit: Fit) -> bool:
     rows = fit.problem.size if fit.problem.rows else 0
-    return bool(rows * fit.posterior.points.shape[1] <= _MOST_SCORED)
+    return bool(rows * fit.posterior.points.shape[1] <= _LARGEST_SMALL)
 
 
 def _traced(fit: Fit) -> dict[str, list[str]]:

@@ -11,7 +11,13 @@ from bayeszoo.display import estimate_text
 from bayeszoo.errors import BayesZooError
 from bayeszoo.fits.fit import Fit
 from bayeszoo.fits.narration import size_text
-from bayeszoo.fits.odds_ratios import is_table, odds_ratio_rows, ratio_draws, ratio_name
+from bayeszoo.fits.odds_ratios import (
+    coding_sentences,
+    is_table,
+    odds_ratio_rows,
+    ratio_draws,
+    ratio_name,
+)
 from bayeszoo.fits.prose.changes import Changes, values_named
 from bayeszoo.fits.prose.composing import Focus, focused
 from bayeszoo.fits.prose.parameter_text import GROUP_LABEL
@@ -54,7 +60,7 @@ class _Row:
     block: str  # what its numbers are
     name: str
     draws: Floats
-    label: str = ""  # in the summary
+    label: str = ""  # in the summary, for a parameter whose quantiles may be exact
 
 
 def of_fits(
@@ -123,6 +129,7 @@ def _rows(
         return
     if isinstance(problem.coding, RegressionCoding):
         yield from _terms(fit, ratios is not False, names, notes)
+        notes += coding_sentences(problem)
         told += ["beta", *["cutpoints"] * as_ratios]
     elif names and not set(names) & {one.variable for one in problem.outputs}:
         names = [*names, *(f"ability[{name}]" for name in names)]
@@ -177,7 +184,7 @@ def _terms(fit: Fit, ratios: bool, names: list[str] | None, notes: list[str]) ->
                 "other terms." + " An interaction is a ratio of ratios." * as_ratio
             )
         name = _coefficient_name(fit, one, [(part.name, part.text) for part in term])
-        yield _Row(block, name, shown_as(draws), "" if as_ratio else one.label)
+        yield _Row(block, name, shown_as(draws))
 
 
 def _along_curve(changes: Changes, one: Coefficient, name: str) -> Iterator[tuple[str, Floats]]:
@@ -212,6 +219,8 @@ def _coefficient_name(fit: Fit, one: Coefficient, parts: Sequence[tuple[str, str
         start, end = found.span(at)
         has_first = f"{one.column[:start]}{first}{one.column[end:]}" in kept
         versus = level in levels.get(text, ()) and not has_first and not is_table(fit.problem)
+        if level and level not in levels.get(text, ()) and level.startswith("S."):
+            level = f"{level[2:]} vs the levels' mean"
         name = name.removeprefix("mo(")[:-1] if name.startswith("mo(") else name
         names.append(name if level is None else f"{name} ({level}{f' vs {first}' * versus})")
     categories = fit.problem.categories

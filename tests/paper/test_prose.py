@@ -29,6 +29,7 @@ def test_a_main_effect_is_given_at_the_quartiles_and_never_at_zero(crossed):
         assert f"when age = {age} (" in text
         assert said(np.exp(b["smoke"] + age * b["age:smoke"])) in text
     assert said(np.exp(b["smoke"])) not in text
+    assert f"multiplied by {said(np.exp(b['age:smoke']))} when smoke = 1" in text
     assert f"when smoke = 1 ({said(np.exp(b['age'] + b['age:smoke']))})" in text
     assert f"{said(2 ** b['log(lwt)'])} per doubling" in text
     assert "fell as lwt increased" in text

@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeszoo.errors import BayesZooError, require_choice
-from bayeszoo.fits.effects.asking import outcome_text
 from bayeszoo.fits.narration import size_text
 from bayeszoo.fits.odds_ratios import is_table, ratio_name
 from bayeszoo.fits.prose import parameter_text
 from bayeszoo.fits.prose.changes import Change, Changes
-from bayeszoo.fits.prose.phrases import estimate, joined, outcome_name, sentence, values_text
+from bayeszoo.fits.prose.phrases import (
+    estimate,
+    joined,
+    mean_name,
+    outcome_name,
+    sentence,
+    values_text,
+)
 from bayeszoo.fits.prose.predictor_text import Scale, average_sentences, change_sentences
 from bayeszoo.fits.studies import Overall, is_meta_analysis
 from bayeszoo.inference.sampling.routes import ROUTES
@@ -134,7 +140,7 @@ def _overall(fit: "Fit") -> list[str]:
     typical = {"groups": "typical"} if fitted_formulas(problem)[MAIN].groups else {}
     draws = fit.means(**typical).draws.to_numpy().T  # type: ignore[arg-type]
     places = [f"for {name}" for name in problem.categories] or [""]
-    subject = f"the {outcome_text(problem)}"
+    subject = mean_name(problem)
     text = values_text(subject, list(zip(places, draws, strict=True)), _MOST_LISTED)
     return [sentence("in a typical group, " * bool(typical) + text)]
 

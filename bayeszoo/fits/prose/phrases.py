@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from bayeszoo.display import estimate_text
+from bayeszoo.fits.effects.asking import outcome_text
 from bayeszoo.problems.problem import Problem
+from bayeszoo.problems.shapes import observations_of
 from bayeszoo.support.arrays import Floats
 
 # A place or condition in words, as "for race = black", and the draws of a quantity there.
@@ -52,6 +54,12 @@ def outcome_name(problem: Problem) -> str:
     """The outcome, or the successes of one that is written as two columns."""
     outcome = problem.observations.outcome if problem.observations else "the outcome"
     return outcome.removeprefix("cbind(").split(",")[0] if outcome.startswith("cbind(") else outcome
+
+
+def mean_name(problem: Problem) -> str:
+    """What the model predicts, as "the probability that low is 1"."""
+    outcome = observations_of(problem).outcome
+    return f"the {outcome_text(problem).replace(outcome, outcome_name(problem))}"
 
 
 def called(problem: Problem, name: str, otherwise: str, odds: bool = False) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeszoo.fits.effects.asking import outcome_text
 from bayeszoo.fits.prose.changes import Change, Changes, values_named
 from bayeszoo.fits.prose.phrases import (
     Item,
@@ -14,6 +13,7 @@ from bayeszoo.fits.prose.phrases import (
     direction,
     estimate,
     joined,
+    mean_name,
     sentence,
     values_text,
     was,
@@ -94,7 +94,7 @@ def average_sentences(changes: Changes, name: str) -> list[str]:
     draws = draws.reshape(len(draws), len(values), -1)[:, :, -max(len(categories), 1) :]
     subjects = [called(problem, "", "the probability that {outcome} is ") + x for x in categories]
     clauses = []
-    for subject, own in zip(subjects or [f"the {outcome_text(problem)}"], draws.T, strict=True):
+    for subject, own in zip(subjects or [mean_name(problem)], draws.T, strict=True):
         places = [f"for {values_named({name: value})}" for value in values]
         gap = f", a difference of {estimate(own[1] - own[0])}" if len(values) == 2 else ""
         clauses.append(
