@@ -55,7 +55,8 @@ def figure_columns(rows: list[list[str]]) -> list[bool]:
 def under_headings(table: pd.DataFrame) -> tuple[pd.DataFrame, list[int]]:
     """The first index level as rows of its own, and their positions."""
     labels: list[Any] = []
-    rows, headings, last = [], [], None
+    rows: list[list[Any]] = []
+    headings, last = [], None
     for (heading, name), row in zip(table.index, table.to_numpy(object).tolist(), strict=True):
         if heading != last:
             headings.append(len(rows))

@@ -46,7 +46,7 @@ class TableTest(Result):
     """
 
     observed: Table
-    table = property(TableVerb)  # type: ignore[assignment]
+    table = property(TableVerb)
     null: ClassVar[str] = "independence"
     batch: ClassVar[int] = 250  # simulated studies that make a task of a few hundredths of a second
 

@@ -161,7 +161,7 @@ class Changes:
                 typical[name] = self.values(name, [0.5])[0]
             else:
                 codes, levels = column.values.factorize()
-                typical[name] = levels[np.bincount(codes, self._weights).argmax()]
+                typical[name] = levels[int(np.bincount(codes, self._weights).argmax())]
         return typical
 
     def _differences(self, name: str, rows: list[Values]) -> Floats:
