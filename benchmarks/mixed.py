@@ -123,7 +123,7 @@ def in_r(ask: Ask | None, task: str, case: Case, frame: pd.DataFrame) -> dict[st
         return found | {"draws": np.loadtxt(out, delimiter=",")} if out.exists() else found
 
 
-def timings(cases: dict[str, Case], ask: Ask | None, bayesian: bool) -> Iterator[list[Any]]:
+def timings(cases: dict[str, Case], ask: Ask | None, bayesian: Ask | None) -> Iterator[list[Any]]:
     for name, case in cases.items():
         frame = case.frame()
         case.fit(frame.head(200), draws=10)  # Reading the program is paid once a process.
@@ -146,7 +146,7 @@ def timings(cases: dict[str, Case], ask: Ask | None, bayesian: bool) -> Iterator
         ]
         row += [later, evidence.mcse, verdict(sound)]
         if bayesian:
-            peer = in_r(ask, "stan_glmer", case, frame)
+            peer = in_r(bayesian, "stan_glmer", case, frame)
             found = peer and convergence(peer["draws"].reshape(4, 1000, -1))
             rate = found and min(found.ess_bulk.min(), found.ess_tail.min()) / peer["seconds"]
             row.append(float(ess / seconds / rate) if rate else "")
@@ -196,20 +196,31 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2, help="of the random designs")
     parser.add_argument("--runs", type=int, default=20, help="fits for each case of coverage")
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 40_000], help="for growth")
-    parser.add_argument("--rstanarm", action="store_true", help="compare with it too; takes hours")
+    parser.add_argument("--rstanarm", metavar="RSCRIPT", help="compare with it too; takes hours")
     options = parser.parse_args()
     warnings.simplefilter("ignore", bz.BayesZooWarning)
     header = ["Case", "Rows", "Effects", "Route", "Seconds", "lme4", "In time", "ESS", "Passes"]
-    header += ["Evidence (s)", "Its error", "Goal met", *["Against rstanarm"] * options.rstanarm]
+    header += [
+        "Evidence (s)",
+        "Its error",
+        "Goal met",
+        *["Against rstanarm"] * bool(options.rstanarm),
+    ]
     with ExitStack() as stack:
-        try:
-            packages = ["lme4", *["rstanarm"] * options.rstanarm]
-            ask = stack.enter_context(worker(options.rscript, "worker.R", *packages))
-        except PeerError as error:
-            ask = report(f"lme4 is absent: {error}")
+
+        def peer(rscript: str, package: str) -> Ask | None:
+            try:
+                return stack.enter_context(worker(rscript, "worker.R", package))
+            except PeerError as error:
+                return report(f"{package} is absent: {error}")
+
+        ask, bayesian = (
+            peer(options.rscript, "lme4"),
+            options.rstanarm and peer(options.rstanarm, "rstanarm"),
+        )
         for part, cases in ("public", PUBLIC), ("unseen", unseen(options.unseen, options.rounds)):
             if part in options.parts:
-                print_table(header, timings(cases, ask, options.rstanarm))
+                print_table(header, timings(cases, ask, bayesian))
     if "coverage" in options.parts:
         header = ["Case", "Runs", "Bias", "RMSE", "Stated error", "Within two", "Reliable"]
         print_table(header, coverage(options.runs))

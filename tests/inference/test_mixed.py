@@ -10,7 +10,15 @@ from scipy import stats
 
 import bayeszoo as bz
 from bayeszoo.fits.fitting import prepare
-from bayeszoo.inference.mixed import drawing, elimination, hierarchy_of, integration, terms
+from bayeszoo.inference.mixed import (
+    chains,
+    drawing,
+    elimination,
+    hierarchy_of,
+    integration,
+    sweeps,
+    terms,
+)
 from bayeszoo.inference.mixed.admission import reproduces_density
 from bayeszoo.inference.mixed.elimination import Conditional, System
 from bayeszoo.inference.mixed.quadratic import expand
@@ -69,6 +77,14 @@ def test_terms_in_separate_blocks_match_integration(name, monkeypatch):
     fit = fit_to(model, frame)
     assert len(terms.blocks_of(hierarchy_of(fit.problem).terms)) == 2
     assert_agrees(fit, truth)
+
+
+def test_scales_moved_with_their_groups_summed_out_match_integration(monkeypatch):
+    monkeypatch.setattr(drawing, "sample_at_once", lambda *_: None)
+    monkeypatch.setattr(chains, "_SLOW_CORRELATION", -1)
+    monkeypatch.setattr(sweeps, "_LATTICE_POINTS", 2)  # So coarse that any bias would show.
+    model, frame, truth = solved("logistic, nested")
+    assert_agrees(fit_to(model, frame), truth)
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2])

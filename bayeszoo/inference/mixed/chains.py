@@ -22,7 +22,8 @@ from bayeszoo.support.progress import counter
 from bayeszoo.support.threads import on_threads
 
 _WINDOW, _LONGEST_WINDOW = 6, 50  # sweeps
-_MOST_WINDOWS = 40
+_LONG_WARM_UP, _MOST_WINDOWS = 3, 40
+_SLOW_CORRELATION = 0.7  # of the scales, from one sweep to the next
 _STATES, _LAST_STATES = 60, 300  # in a window, over all the runs
 _EXPANDED = 32  # states over which the quadratic is averaged
 _NEAR_ENOUGH = 0.3  # standard deviations
@@ -72,6 +73,13 @@ class _Runs:
         self.guides = guides
         for one in self.sweepers:
             one.guides = guides
+
+    def sum_if_slow(self, scales: Floats) -> None:
+        """Take the costlier move of the scales from now on, if they crept in this window."""
+        jumps = np.diff(scales.reshape(-1, *self.scales.shape), axis=0)
+        correlations = 1 - np.square(jumps).mean(axis=(0, 1)) / scales.var(axis=0) / 2
+        for one in self.sweepers:
+            one.summing |= bool(correlations.max() > _SLOW_CORRELATION and not self.model.normal)
 
     def mark_wide(self) -> None:
         """Give a move of its own to each fixed parameter that has shown a long tail."""
@@ -129,6 +137,8 @@ def _warm_up(runs: _Runs, rng: np.random.Generator) -> None:
             scales = _refit(runs, _STATES, progress)
             middles.append(scales.mean(axis=0))
             drift = np.abs(middles[-1] - middles[len(middles) // 2]) / scales.std(axis=0)
+            if window >= _LONG_WARM_UP:
+                runs.sum_if_slow(scales)
             if window >= 1 and drift.max() < 0.6 + 0.1 * window:
                 break
         for one in runs.sweepers:
@@ -140,6 +150,7 @@ def _warm_up(runs: _Runs, rng: np.random.Generator) -> None:
             proposal = found.proposal.matched(scales[:, guide.at], _NEAR_ENOUGH)
             guides.append(replace(found, proposal=proposal))
         runs.guide(guides)
+        runs.sum_if_slow(scales)
         runs.mark_wide()
         runs.advance(2 * _WINDOW, progress)
     for one in runs.sweepers:

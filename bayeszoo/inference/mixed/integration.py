@@ -1,20 +1,18 @@
 """The marginal likelihood: the groups are integrated out, and what is left is bridged.
 
 A normal outcome's groups integrate exactly. For other outcomes, the innermost terms are summed
-over a lattice that passes through each group's own value. Such a sum is unbiased when that value
-comes from the proposal, so the bridge stays exact however few points the lattice has.
+over lattices.
 """
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
-from scipy.special import expit
 
 from bayeszoo.inference.mixed.elimination import Conditional, System
 from bayeszoo.inference.mixed.hierarchy import Hierarchy
 from bayeszoo.inference.mixed.laplace_fit import in_batches
+from bayeszoo.inference.mixed.lattices import SCALE, lattice, summed_weight
 from bayeszoo.inference.mixed.quadratic import expand
 from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
 from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
@@ -29,7 +27,6 @@ from bayeszoo.support.progress import track
 MOST_CORE = 3000  # effects
 _MOST_LINKS = 50_000_000  # between the tree and the core
 _USUAL_ERROR, _LARGEST_USEFUL_ERROR = 0.035, 0.2
-_LATTICE_SCALE = 0.8  # of the logistic distribution that the lattice is mapped to
 _PILOT, _EXPANDED, _FEWEST = 24, 96, 48
 _SMALL_VARIANCE = 1.5
 # Work is counted in rows evaluated, of which a core does about 40 million a second.
@@ -46,12 +43,18 @@ class _Ratio:
     depth: int = 0
 
     @property
+    def lattices(self) -> list[Floats]:
+        """More groups call for more points, since their errors add up."""
+        terms = self.system.block.tree[: self.depth]
+        return [lattice(round(2 + math.log2(t.levels + 4) / 2), t.width) for t in terms]
+
+    @property
     def work(self) -> float:
         """For one state."""
-        model, block, core = self.system.model, self.system.block, len(self.system.core)
+        model, core = self.system.model, len(self.system.core)
         effects = model.size - core
         rows = (0 if model.normal else model.design.shape[0]) + effects + 100
-        points = math.prod(len(_lattice(t.levels, t.width)) for t in block.tree[: self.depth])
+        points = math.prod(map(len, self.lattices))
         return rows * points + core * (effects + core) * (0.05 + core / 2500)
 
     def at_draws(self, points: Floats) -> Floats:
@@ -69,11 +72,7 @@ class _Ratio:
             for level, term in enumerate(system.block.tree * (not model.normal)):
                 own = term.of(standard)
                 summed = level < self.depth
-                own[:] = (
-                    rng.logistic(0, _LATTICE_SCALE, own.shape)
-                    if summed
-                    else rng.normal(size=own.shape)
-                )
+                own[:] = rng.logistic(0, SCALE, own.shape) if summed else rng.normal(size=own.shape)
             core = standard[:, system.core]
             standard[:, system.core] = student_step(core, 1, df_for(core.shape[1]), rng)
             found.append(self._at(self._conditional(scales), standard))
@@ -88,11 +87,7 @@ class _Ratio:
         model, block = self.system.model, self.system.block
         latent, core = at.place(standard, standard), standard[:, self.system.core]
         if self.depth:
-            found = self._summed(at, standard, latent, self.depth - 1).sum(axis=1)
-            found += model.log_prior(at.covariances.scales, latent)
-            found += at.covariances.log_volume + at.log_volume
-            for term in block.tree[self.depth :] + block.core:
-                found += at.covariances.log_kernel(term, latent).sum(axis=1)
+            found = summed_weight(at, standard, latent, self.lattices)[0]
         else:
             found = at.log_weight(standard, latent, model.log_lik(latent))
         for term in block.tree[self.depth :] * (not model.normal):
@@ -101,30 +96,6 @@ class _Ratio:
         return np.asarray(
             np.fmax(found - self.proposal.log_density(at.covariances.scales), -np.inf)
         )
-
-    def _summed(self, at: Conditional, standard: Floats, latent: Floats, level: int) -> Floats:
-        """For each group of a term, the log integral over its effects and those inside it."""
-        block = self.system.block
-        term, standard = block.tree[level], standard.copy()
-        through, values = expit(term.of(standard) / _LATTICE_SCALE), []
-        for shift in _lattice(term.levels, term.width):
-            share = through + shift[:, None]
-            share -= share >= 1
-            below, above = np.log(share), np.log(1 - share)
-            term.of(standard)[:] = _LATTICE_SCALE * (below - above)
-            latent = at.place(standard, latent, sum(one.width for one in block.tree[: level + 1]))
-            if level:
-                inside = self._summed(at, standard, latent, level - 1)
-                inside = block.nesting[block.tree[level - 1], term].total(inside)
-            else:
-                inside = block.rows[term].total(self.system.model.log_lik(latent))
-            values.append(
-                inside + at.covariances.log_kernel(term, latent) - (below + above).sum(axis=1)
-            )
-        stacked = np.fmax(values, -1e300)
-        top = stacked.max(axis=0)
-        mean = np.exp(stacked - top).mean(axis=0)
-        return np.asarray(top + np.log(mean) + term.width * math.log(_LATTICE_SCALE))
 
 
 @np.errstate(all="ignore")
@@ -209,18 +180,3 @@ def _deep_enough(ratio: _Ratio, points: Floats) -> _Ratio:
 def _spaced(draws: Floats, count: int) -> Floats:
     """About `count` points, spread evenly over the chains."""
     return draws[:, :: max(1, draws[..., 0].size // count)].reshape(-1, draws.shape[2])
-
-
-@cache
-def _lattice(levels: int, width: int) -> Floats:
-    """Korobov's points (count, width) in the unit cube. More groups call for more points."""
-    count = min(round((2 + math.log2(levels + 4) / 2) ** (0.4 + 0.6 * width)), 251)
-    steps = np.arange(count)[:, None]
-    choices: list[Floats] = [
-        steps * [pow(base, k, count) for k in range(width)] % count / count
-        for base in range(1, count)
-    ]
-    # The worst-case error for smooth periodic functions (Sloan and Joe 1994).
-    return min(
-        choices, key=lambda at: (1 + 2 * np.pi**2 * (at * at - at + 1 / 6)).prod(axis=1).sum()
-    )

@@ -12,11 +12,13 @@ import numpy as np
 
 from bayeszoo.inference.mixed.elimination import Conditional
 from bayeszoo.inference.mixed.laplace_fit import Guide
+from bayeszoo.inference.mixed.lattices import lattice, summed_weight
 from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
 from bayeszoo.inference.mixed.terms import Term
 from bayeszoo.support.arrays import Array, Floats
 
 _GROUP_DF = 6.0
+_LATTICE_POINTS = 5
 _WIDE_DF, _WIDE_SPREAD = 3.0, 1.4
 _LEAST_ACCEPTANCE = 0.25
 # Short steps, now and then, free a chain from a corner that the proposal seldom visits.
@@ -44,7 +46,7 @@ class Sweeper:
     ) -> None:
         self.guides, self.model, self._rng = guides, guides[0].system.model, rng
         self.covariances, self.latent = self.model.covariances(scales), latent
-        self.adapting = True
+        self.adapting, self.summing = True, False
         # Each standard value's fourth power at every sweep so far, which shows a heavy tail.
         self.fourth_powers: list[Floats] = []
         self.wide: Array = np.empty(0, dtype=int)  # the fixed parameters that have one
@@ -72,7 +74,10 @@ class Sweeper:
                 yield
                 weight = now.log_weight(standard, self.latent, self._log_lik)
                 self._move_core(now, standard, weight)
-                self._move_scales(guide, given, standard, weight)
+                if self.summing and block.tree and block.tree[0].width == 1:
+                    self._move_scales_summed(guide, given, now, standard)
+                else:
+                    self._move_scales(guide, given, standard, weight)
                 self.fourth_powers.append(np.mean(standard[:, self.model.effects :] ** 4, axis=0))
                 yield
 
@@ -110,16 +115,40 @@ class Sweeper:
     def _move_scales(
         self, guide: Guide, given: tuple[Floats, Floats], standard: Floats, weight: Floats
     ) -> None:
-        tuning, proposal = self._tuning(guide.system.block), guide.proposal
+        tuning = self._tuning(guide.system.block)
         # The scales are the slowest to mix, and the more so the less often they move.
         for _ in range(1 + (tuning.acceptance < 0.55) + (tuning.acceptance < 0.35)):
-            old = self.covariances.scales[:, guide.at]
-            new = proposal.step(old, self._step(tuning), self._rng)
-            offered = self.model.covariances(guide.with_scales(self.covariances.scales, new))
-            there = Conditional(guide.system, offered, given)
-            offset = proposal.log_density(old) - proposal.log_density(new)
+            there, offset = self._offer_scales(guide, given, tuning)
             taken = self._try(tuning, there, standard, weight, offset)
-            self.covariances = self.covariances.updated(taken, offered)
+            self.covariances = self.covariances.updated(taken, there.covariances)
+
+    def _move_scales_summed(
+        self, guide: Guide, given: tuple[Floats, Floats], now: Conditional, standard: Floats
+    ) -> None:
+        """With the innermost groups summed out, whose standard values hold the scales back."""
+        leaf, tuning = guide.system.block.tree[0], self._tuning(guide.system.block, "summed")
+        lattices = [lattice(_LATTICE_POINTS, leaf.width)]
+        weight = summed_weight(now, standard, self.latent, lattices)[0]
+        for _ in range(2):
+            there, offset = self._offer_scales(guide, given, tuning)
+            latent = there.place(standard, self.latent)
+            proposed, summed = summed_weight(there, standard, latent, lattices)
+            taken = self._accept(tuning, proposed - weight + offset)
+            leaf.of(standard)[taken] = summed.pick(self._rng)[taken]
+            weight[taken] = proposed[taken]
+            self.latent[taken] = there.place(standard, latent, leaf.width)[taken]
+            self.covariances = self.covariances.updated(taken, there.covariances)
+        self._log_lik = self.model.log_lik(self.latent)
+
+    def _offer_scales(
+        self, guide: Guide, given: tuple[Floats, Floats], tuning: _Tuning
+    ) -> tuple[Conditional, Floats]:
+        """The block at proposed scales, and the log ratio of the proposal's densities."""
+        old = self.covariances.scales[:, guide.at]
+        new = guide.proposal.step(old, self._step(tuning), self._rng)
+        offered = self.model.covariances(guide.with_scales(self.covariances.scales, new))
+        offset = guide.proposal.log_density(old) - guide.proposal.log_density(new)
+        return Conditional(guide.system, offered, given), offset
 
     def _try(
         self, tuning: _Tuning, at: Conditional, standard: Floats, weight: Floats, offset: Floats
