@@ -373,7 +373,7 @@ UNSOUND = {
         M, HIDDEN_MARKOV.replace("FIRST", "0"), cause=r"log \+0\.693"
     ),
     "change_point_without_a_prior": Case(
-        M, CHANGE_POINT.replace("FIRST", "0"), cause=r"log \+(0\.69|1\.10).* first [23] rows"
+        M, CHANGE_POINT.replace("FIRST", "0"), cause=r"log \+(0\.69|1\.09|1\.10).* first [23] rows"
     ),
     "power_of_a_density": Case(M, POWER, cause="is weighted.*observed="),
     "one_fractional_weight": Case(

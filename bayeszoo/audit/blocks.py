@@ -209,7 +209,8 @@ class _Line:
             lower, upper = ends[low], ends[high]
             rules = [one for one in self._pieces if lower <= one.lower and one.upper <= upper]
             rules += [rule for at, rule in self.atoms.items() if lower <= at <= upper]
-            if 0 < sum(rule.mass for rule in rules) < math.inf:
+            is_point = self._scale.discrete and upper - lower == 1
+            if 0 < sum(rule.mass for rule in rules) < math.inf and not is_point:
                 yield (lower, upper), rules
 
     def log_masses(self) -> dict[Range, float]:

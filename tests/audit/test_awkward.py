@@ -10,16 +10,21 @@ from bayeszoo.errors import EvidenceError
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayeszoo.errors.BayesZooWarning")
 CASES = SOUND | UNSOUND
+ALONE = [
+    *BRMS,
+    "bound_set_by_the_data",
+    "intrinsic_autoregression",
+    "soft_wall_far_from_the_posterior",
+]
 # To save compilations, CmdStan runs the programs with one parameter as the branches of two.
 BRANCHES = {
     parameter: [
         name
         for name, case in CASES.items()
-        if case.parameters == parameter and not case.transformed
+        if case.parameters == parameter and not case.transformed and name not in ALONE
     ]
     for parameter in (M, RATE)
 }
-ALONE = [*BRMS, "bound_set_by_the_data", "hierarchical_truncation", "intrinsic_autoregression"]
 
 
 @pytest.fixture(autouse=True)
