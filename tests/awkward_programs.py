@@ -350,6 +350,15 @@ SOUND = BRMS | {
         rated(lambda r: np.where(D, 0.7 * r * np.exp(-r * T), 0.3)),
         derived="vector[N] z = t .* to_vector(d);",
     ),
+    "zero_inflated_with_log_mix": Case(
+        RATE,
+        ON_RATE
+        + (
+            "for (n in 1:N) target += log_mix(0.2, k[n] ? negative_infinity() : 0, "
+            "poisson_lpmf(k[n] | r));"
+        ),
+        rated(lambda r: 0.2 * (K == 0) + 0.8 * poisson(K, r)),
+    ),
     "survival_by_hand": Case(
         RATE,
         ON_RATE + "for (n in 1:N) target += d[n] * log(r) - r * t[n];",

@@ -43,10 +43,12 @@ def conditions(term: Term) -> Tokens:
 class Table:
     """A row for each element of each variate, in the order of execution."""
 
-    def __init__(self, subject: Subject, terms: Sequence[Term], variates_only: bool = False):
+    def __init__(
+        self, subject: Subject, terms: Sequence[Term], room: int, variates_only: bool = False
+    ):
         code = {term: _recording(at, term, variates_only) for at, term in enumerate(terms)}
         opening = f"int @room = (@length - 1) %/% {_COLUMNS}; int @row = 0;"
-        self._probe, self._room = Probe(subject, code, opening, "@out[@length] = @row;"), 512
+        self._probe, self._room = Probe(subject, code, opening, "@out[@length] = @row;"), room + 16
 
     def __call__(self, values: Values) -> Floats:
         while (count := int((found := self._probe(values, self._length))[-1])) > self._room:
@@ -98,7 +100,7 @@ class Form:
         stops = np.cumsum([0, *sizes.values()])
         self.spans = {name: slice(*stops[at : at + 2]) for at, name in enumerate(sizes)}
         self.size = int(stops[-1])
-        self.tabulate = Table(subject, terms)
+        self.tabulate = Table(subject, terms, self.size)
         self.table = self.tabulate(self._draw)
         self.entries = {term: self._entries(at, term) for at, term in enumerate(terms)}
 
@@ -133,11 +135,11 @@ class Form:
         cuts = np.unique(np.linspace(0, len(rows) - 1, min(_MOST_CUTS, len(rows))).astype(int))
 
         def holds(order: Array) -> bool:
-            for at, cut in enumerate(self._subject.rng.permutation(cuts)):
-                if at > 3 and self._subject.time_left < 0:
+            for at, cut in enumerate(dict.fromkeys([cuts[len(cuts) // 2], *cuts])):
+                if at > 1 and self._subject.time_left < 0:
                     break
                 earlier = rows[order[: cut + 1]]
-                for other in others:
+                for other in others[: 1 + (self._subject.time_left > 0)]:
                     table = self.tabulate(self._mixed(other, elements[order[cut:]]))
                     if table.shape != self.table.shape or not np.allclose(
                         table[earlier, FACTOR:], self.table[earlier, FACTOR:], 1e-12, 0, True
@@ -170,18 +172,17 @@ class Form:
             return Entries(rows, np.resize(np.arange(span.start, span.stop), len(rows)))
         if not (names and len(rows)):
             return Entries(rows, rows if names else None)
-        labels = (1000 + 7 * np.arange(self.size)) * (-1.0) ** np.arange(self.size)
-        found = []
+        # A function such as abs or fmin changes a negative label, or a large one.
+        labels = -1000.0 - 7 * np.arange(self.size)
+        labels[1::2] *= -1
         try:
-            table = Table(self._subject, [term], variates_only=True)
-            found = [table(self._values(sign * labels, names))[:, VARIATE] for sign in (1, -1)]
+            table = Table(self._subject, [term], len(rows), variates_only=True)
+            found = table(self._values(labels, names))[:, VARIATE]
         except RejectionError:
             return Entries(rows, None)
-        elements = np.nan_to_num((np.abs(found[0]) - 1000) / 7).clip(0, self.size - 1).astype(int)
-        is_selection = (
-            np.array_equal(found[0], labels[elements])
-            and np.array_equal(found[1], -labels[elements])
-            and np.array_equal(self._series(self._draw)[elements], self.table[rows, VARIATE])
+        elements = np.nan_to_num((np.abs(found) - 1000) / 7).clip(0, self.size - 1).astype(int)
+        is_selection = np.array_equal(found, labels[elements]) and np.array_equal(
+            self._series(self._draw)[elements], self.table[rows, VARIATE]
         )
         return Entries(rows, elements if is_selection else None)
 

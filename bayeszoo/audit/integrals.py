@@ -17,7 +17,7 @@ from bayeszoo.numerics.slices import real_pieces
 from bayeszoo.support.arrays import Array, Floats, LogDensity
 
 UNKNOWN = Evidence(math.nan, math.inf, "", reliable=False)
-_MOST_DENSE, _MOST_WEIGHTED = 400, 12
+_MOST_NORMAL, _MOST_DENSE, _MOST_WEIGHTED = 2500, 400, 12
 _LARGEST_ERROR = 0.05
 # A bounded parameter this far out is within rounding of its bound, or of overflow.
 _EDGE = 30.0
@@ -39,7 +39,7 @@ def integral(
         if engine.dim == 1 or (not weight and _is_separable(density, start, seed)):
             return _by_quadrature(density, start, bounded)
         try:
-            mode = find_mode(engine.gradient, start) if engine.dim <= _MOST_DENSE else None
+            mode = find_mode(engine.gradient, start) if engine.dim <= _MOST_NORMAL else None
             if mode and not weight and (exact := _if_normal(density, mode, seed)):
                 return exact
             found = _from_draws(engine, mode, start, bounded, seed, density if weight else None)
@@ -52,7 +52,8 @@ def prior_draws(
     engine: Engine, start: Floats, seed: int, count: int, mode: Mode | None = None
 ) -> Chains:
     """Shallow trees bound the time that an improper prior can take."""
-    metric = mode.factor @ mode.factor.T if mode and mode.converged else None
+    is_usable = mode and mode.converged and engine.dim <= _MOST_DENSE
+    metric = mode.factor @ mode.factor.T if mode and is_usable else None
     warmup = 100 if metric is not None and engine.dim > 20 else 300
     return engine.sample(Nuts(4, count, warmup, seed % 2**31, start, metric, 0.9, max_depth=6))
 

@@ -56,7 +56,7 @@ def normalise(
     """Verify a program's likelihood and measure its prior, given draws from its `density`."""
     spread = np.linspace(0, len(points) - 1, _DRAWS).astype(int)
     subject = Subject(source, data, density.name, points[spread], seed)
-    began = time.thread_time()
+    subject.density, began = density, time.thread_time()
     density.gradient(subject.points)
     fit_seconds = (time.thread_time() - began) / _DRAWS * _GRADIENTS_A_DRAW * len(points)
     subject.most_seconds = max(subject.most_seconds, min(fit_seconds, _LONGEST_SECONDS))
@@ -114,6 +114,9 @@ def _normalised(
     notes = ["The constants that `~` and _lupdf or _lupmf drop were restored."] * restored
     notes += [*_prior_notes(prior, log_mass), *_likelihood_notes(subject, roles, likelihood)]
     doubts = (*likelihood.doubts, *prior.doubts)
+    for term in (one for one in rest if one.parameters & likelihood.imputed):
+        problem = f"{term.quoted} involves values that share a density with the data."
+        doubts += (unverified(term.line, problem, "Give those a statement of their own."),)
     for term in () if observed else filter(roles.reads_rows, prior.repeated):
         problem = f"{term.quoted} may be a likelihood with its sides swapped."
         fix = "Put the outcome left of `~`, or name it with observed=."

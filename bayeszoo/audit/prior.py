@@ -6,18 +6,17 @@ or a rejection does depend are integrated together.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayeszoo.audit.faults import NormalisationError
-from bayeszoo.audit.form import ancestors, conditions
+from bayeszoo.audit.faults import NormalisationError, unverified
+from bayeszoo.audit.graph import Graph
 from bayeszoo.audit.integrals import integral, prior_draws
 from bayeszoo.audit.likelihood import Likelihood
 from bayeszoo.audit.rejections import Rejections
-from bayeszoo.audit.roles import PLAIN_TYPES, has_finite_range, missing_prior
-from bayeszoo.audit.stated import Stated
+from bayeszoo.audit.roles import PLAIN_TYPES
 from bayeszoo.audit.subject import Subject, Sum, Values
 from bayeszoo.audit.supports import without_support
 from bayeszoo.audit.terms import Term
@@ -25,7 +24,6 @@ from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import listing
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.stan.declarations import Declaration
-from bayeszoo.stan.tokens import tokenize
 from bayeszoo.support.arrays import Floats
 
 Weight = Callable[[Values], float]
@@ -54,34 +52,29 @@ def measure_prior(
 
 class _Prior:
     def __init__(self, subject: Subject, terms: Sequence[Term], likelihood: Likelihood, seed: int):
-        self.subject, self.flow, self.likelihood, self.seed = (
-            subject,
-            subject.flow,
-            likelihood,
-            seed,
-        )
-        self.found = PriorMass()
+        self.subject, self.flow, self.likelihood = subject, subject.flow, likelihood
+        self.found, self.seed = PriorMass(), seed
         self.parameters: dict[str, Declaration] = {}
         for name, one in self.flow.parameters.items():
             if name in subject.transforms.layout and name not in likelihood.imputed:
                 self.parameters[name], doubts = without_support(subject, one, likelihood.outcome)
                 self.found.doubts += doubts
                 self.found.is_whole &= self.parameters[name] == one
-        terms = [term for term in terms if term.parameters & self.parameters.keys()]
-        self.stated = Stated(subject, terms, self.parameters)
-        self.own = {name: list(priors) for name, priors in self.stated.priors.items()}
-        self.limits: dict[str, list[Term]] = {name: [] for name in self.parameters}
-        self.unproven: set[str] = set()
-        self._assign([term for term in terms if term not in self.stated.terms])
+        self.graph = Graph(subject, terms, self.parameters)
+        self.found.repeated = self.graph.repeated
 
     def measure(self) -> PriorMass:
-        proven = [name for name in self.parameters if name not in self.unproven]
+        proven = [name for name in self.parameters if name not in self.graph.unproven]
         constant: dict[tuple[str, ...], Evidence] = {}
         weights: dict[tuple[str, ...], Weight | None] = {}
         probes = self._probes()
-        masses = np.array([self.stated.log_masses(values, proven) for values in probes])
+        masses = np.array([self.graph.stated.log_masses(values, proven) for values in probes])
         for name, logs in zip(proven, masses.T, strict=True):
-            own = Sum(self.subject, self.limits[name]).at if self.limits[name] else lambda _: 0.0
+            own = (
+                Sum(self.subject, self.graph.limits[name]).at
+                if self.graph.limits[name]
+                else lambda _: 0.0
+            )
             logs = logs + [own(values) for values in probes]
             if self._is_censored(name, logs):
                 self.found.is_whole = False
@@ -92,17 +85,17 @@ class _Prior:
                 constant[name,] = Evidence(float(logs[0]), 0.0, "")
             else:
                 weights[name,] = lambda values, name=name, own=own: float(  # type: ignore[misc]
-                    self.stated.log_masses(values, [name])[0] + own(values)
+                    self.graph.stated.log_masses(values, [name])[0] + own(values)
                 )
-        for names in self._components():
-            masses_ = [
+        for names in self.graph.components():
+            given = [
                 self._integral(names, values)
-                for values in probes[: 7 if self._parents(names) else 1 : 3]
+                for values in probes[: 7 if self.graph.parents(names) else 1 : 3]
             ]
-            if _agree(masses_):
-                constant[names] = masses_[0]
-            elif self._parents(names) and masses_[0].reliable:
-                weights[names] = self._interpolated(names, masses_[0], probes[3:7:3])
+            if _agree(given):
+                constant[names] = given[0]
+            elif self.graph.parents(names) and given[0].reliable:
+                weights[names] = self._interpolated(names, given[0], probes[3:7:3])
             else:
                 raise self._improper(names)
         core = self._jointly(weights)
@@ -117,11 +110,11 @@ class _Prior:
         seeds = {
             name
             for names, weight in weights.items()
-            for name in (self._parents(names) if weight else names)
+            for name in (self.graph.parents(names) if weight else names)
         }
         deciders = rejections.deciders()
-        is_cut = bool(deciders) and self._is_cut(self._closure(deciders), rejections)
-        core = self._closure(seeds | (deciders if is_cut else set()))
+        is_cut = bool(deciders) and self._is_cut(self.graph.closure(deciders), rejections)
+        core = self.graph.closure(seeds | (deciders if is_cut else set()))
         if not core:
             return core
         outside = [weight for names, weight in weights.items() if weight and not core & set(names)]
@@ -131,6 +124,17 @@ class _Prior:
         mass = self._integral(core, self.subject.draws[0], outside)
         varying = [name for names in weights for name in names]
         names = [name for name in self.parameters if name in core or name in varying]
+        # Truncating or cutting a proper prior leaves it proper.
+        if not mass.reliable and all(
+            self.graph.own[name] and name not in self.graph.unproven for name in names
+        ):
+            problem = f"the mass of the joint prior of {listing(names)} could not be measured."
+            fix = (
+                "Truncate with T[lower, upper], declare the bounds that Stan needs, "
+                "or firm up the priors."
+            )
+            self.found.doubts.append(unverified(self.graph.own[names[0]][0].line, problem, fix))
+            return set()
         if not mass.reliable:
             raise self._improper(names, varying)
         cut = f", where Stan does not reject it ({rejections.cause.strip()})" if is_cut else ""
@@ -142,121 +146,15 @@ class _Prior:
         self.found.mcse = math.hypot(self.found.mcse, mass.mcse)
 
     def _described(self, names: Sequence[str]) -> str:
-        if names[0] in self.unproven:
+        if names[0] in self.graph.unproven:
             return f"the prior of {listing(names)}, integrated numerically"
-        kind = "prior" if self.own[names[0]] else "flat prior"
+        kind = "prior" if self.graph.own[names[0]] else "flat prior"
         return f"the {kind} of {names[0]} over its declared range"
 
-    def _assign(self, others: list[Term]) -> None:
-        """Give each term to the parameters of which it is the prior, and see whose form fails."""
-        counts = {name: self.stated.counts[span] for name, span in self.stated.form.spans.items()}
-        lacking = {name for name in self.parameters if (counts[name] == 0).any()}
-        self.unproven = {name for name in self.parameters if counts[name].max() > 1}
-        self.found.repeated = [term for name in sorted(self.unproven) for term in self.own[name]]
-        for term in sorted(
-            others, key=lambda term: not (term.densities or term.parameters & lacking)
-        ):
-            keys = {one.key for one in term.uses}
-            limited = [
-                name
-                for name, priors in self.stated.priors.items()
-                if any(
-                    one.uses[0].key in keys or (keys and one.site == term.site) for one in priors
-                )
-            ]
-            if (
-                limited
-                and not term.densities
-                and not any(self.flow.parameters_in(one.variate) & {*limited} for one in term.uses)
-            ):
-                bounded = [
-                    name
-                    for name in limited
-                    if self.parameters[name].bounds and not self.limits[name]
-                ]
-                self.limits[(bounded or limited)[0]].append(term)
-                continue
-            subjects = set[str]().union(
-                *(self.flow.parameters_in(one.variate) for one in term.densities)
-            )
-            subjects = subjects or lacking & term.parameters
-            # A term such as -log(sigma) belongs to the density of any child of sigma.
-            children = [name for name in self.unproven if term.parameters <= self._parents([name])]
-            for name in {
-                *(subjects or sorted(children)[:1] or term.parameters)
-            } & self.parameters.keys():
-                self.own[name].append(term)
-                self.unproven.add(name)
-        for name in sorted(lacking - self.unproven):
-            variable = self.parameters[name]
-            (log_width,) = self.stated.log_masses(self.subject.draws[0], [name])
-            if not has_finite_range(variable) or (variable.bounds and log_width == np.inf):
-                place = np.argwhere(counts[name].reshape(np.shape(self.subject.fixed[name])) == 0)[
-                    0
-                ]
-                raise missing_prior(
-                    self.flow,
-                    variable,
-                    f"{name}{(place + 1).tolist()}" if counts[name].any() else name,
-                )
-            if variable.base not in (*PLAIN_TYPES, "simplex"):
-                self.unproven.add(name)
-        parents = {name: self._parents([name], itself=True) for name in self.parameters}
-        for name in self.parameters:
-            circle = {
-                one for one in ancestors(parents, [name]) if name in ancestors(parents, [one])
-            }
-            if circle and name == min(circle) and not self._is_ordered(circle):
-                self.unproven |= circle
-        # A term that several parameters share is integrated over all of them.
-        for _ in self.parameters:
-            shared = {term for name in self.unproven for term in self.own[name]}
-            self.unproven |= {name for name, terms in self.own.items() if shared & set(terms)}
-
-    def _is_ordered(self, circle: set[str]) -> bool:
-        bounds = " + ".join(bound for name in circle for bound in self.parameters[name].bounds)
-        if circle & (self.unproven | self.flow.parameters_in(tokenize(bounds))):
-            return False
-        return self.stated.form.is_ordered(circle, self.subject.draws[1:2])
-
-    def _parents(self, names: Collection[str], itself: bool = False) -> set[str]:
-        found = set[str]()
-        for name in names:
-            found |= self.flow.parameters_in(tokenize(" + ".join(self.parameters[name].bounds)))
-            for term in (*self.own[name], *self.limits[name]):
-                given = (
-                    self.flow.parameters_in(conditions(term))
-                    if term in self.stated.terms
-                    else term.parameters - {name}
-                )
-                found |= given
-        return (found & self.parameters.keys()) - (set() if itself else set(names))
-
-    def _closure(self, names: set[str]) -> set[str]:
-        """With their ancestors, and all that is integrated together with any of those."""
-        links = {name: self._parents([name]) for name in self.parameters}
-        for part in self._components():
-            links |= {name: links[name] | set(part) for name in part}
-        return names | ancestors(links, names)
-
-    def _components(self) -> Iterator[tuple[str, ...]]:
-        parents = {name: self._parents([name]) for name in self.parameters}
-        links = {
-            name: {
-                other
-                for other in self.unproven
-                if set(self.own[name]) & set(self.own[other])
-                or (other in ancestors(parents, [name]) and name in ancestors(parents, [other]))
-            }
-            for name in self.unproven
-        }
-        parts = [{name} | ancestors(links, [name]) for name in self.parameters if name in links]
-        yield from dict.fromkeys(
-            tuple(name for name in self.parameters if name in part) for part in parts
-        )
-
     def _engine(self, names: Collection[str], values: Values) -> tuple[Engine, Floats]:
-        terms = {term for name in names for term in (*self.own[name], *self.limits[name])}
+        terms = {
+            term for name in names for term in (*self.graph.own[name], *self.graph.limits[name])
+        }
         free = {name: one for name, one in self.parameters.items() if name in names}
         ordered = [term for term in self.subject.target.terms if term in terms]
         return self.subject.program(ordered, free, values), self.subject.start(free)
@@ -269,12 +167,8 @@ class _Prior:
         bounded = np.zeros(engine.dim, bool)
         for name, span in engine.layout.items():
             one = self.parameters[name]
-            bounded[span] = bool(one.bounds) or one.base not in (
-                *PLAIN_TYPES,
-                "sum_to_zero_vector",
-                "ordered",
-            )
-            if one.bounds and one.base in PLAIN_TYPES:
+            bounded[span] = one.base not in (*PLAIN_TYPES, "sum_to_zero_vector", "ordered")
+            if one.bounds:
                 bounded[span] = engine.constrain(start[None])[name].ravel() != start[span]
 
         def weight(points: Floats) -> Floats:
@@ -292,7 +186,7 @@ class _Prior:
         """A mass that depends on one scale, as a curve. Sampled together, they form a funnel."""
         from scipy.interpolate import CubicSpline
 
-        draw, parents = self.subject.draws[0], sorted(self._parents(names))
+        draw, parents = self.subject.draws[0], sorted(self.graph.parents(names))
         if len(parents) > 1:
             parents = [
                 name
@@ -352,16 +246,16 @@ class _Prior:
 
     def _is_censored(self, name: str, logs: Floats) -> bool:
         """A bounded parameter with the data's own law, on which nothing depends, is a datum."""
-        others = [term for term in self.subject.target.terms if term not in self.own[name]]
+        others = [term for term in self.subject.target.terms if term not in self.graph.own[name]]
         laws = {one.distribution for term in self.likelihood.terms for one in term.densities}
         is_leaf = not any(name in term.parameters for term in others)
-        like_data = any(term.uses[0].distribution in laws for term in self.own[name])
+        like_data = any(term.uses[0].distribution in laws for term in self.graph.own[name])
         return bool(
-            is_leaf and like_data and self._parents([name]) and np.nanmax(np.abs(logs)) > 1e-9
+            is_leaf and like_data and self.graph.parents([name]) and np.nanmax(np.abs(logs)) > 1e-9
         )
 
     def _improper(self, names: Sequence[str], varying: Sequence[str] = ()) -> NormalisationError:
-        terms = [term for name in (*varying, *names) for term in self.own[name]]
+        terms = [term for name in (*varying, *names) for term in self.graph.own[name]]
         problem = (
             f"the prior of {listing(names)} has no finite mass that could be measured, "
             "so it is probably improper."

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bayeszoo.engines.functions import RejectionError
 from bayeszoo.errors import EngineError
 from bayeszoo.stan.declarations import Declaration
 from bayeszoo.stan.tokens import tokenize
+from bayeszoo.support.arrays import Floats
 
 _NUMBER = re.compile(r"\d[\d.]*(?:e[+-]?\d+)?")
 # Overflow, underflow, rounding and a solver that gives up are no part of the model.
@@ -20,7 +22,7 @@ _NUMERICAL = re.compile(
     re.IGNORECASE,
 )
 _SCALES = (1, 1, 3, 3, 10, 30, 100, 600)
-_PROBES_A_SCALE, _TRIALS_A_KIND = 8, 6
+_PROBES_A_SCALE, _FEWEST_PROBES, _TRIALS_A_KIND = 8, 8, 6
 
 
 class Rejections:
@@ -42,6 +44,9 @@ class Rejections:
         self._start = subject.start(parameters)
         self._verdicts: dict[str, list[bool]] = {}
         self.cause = ""
+        self._is_as_declared = list(parameters.values()) == [
+            subject.flow.parameters[name] for name in subject.transforms.layout
+        ]
 
     def cuts(self, values: Values) -> bool:
         """Whether the prior is cut off at `values`. A kind of failure is studied a few times."""
@@ -59,9 +64,14 @@ class Rejections:
 
     def deciders(self) -> set[str]:
         """The parameters that decide on a cut, if probes near and far find one."""
-        sound, probes, found = self._subject.draws[0], list(self._probes()), set[str]()
-        for at, probe in enumerate(probes):
-            if at > 2 * _PROBES_A_SCALE * len(_SCALES) / 4 and self._subject.time_left < -0.5:
+        subject, points, found = self._subject, self._probes(), set[str]()
+        sound, probes = subject.draws[0], subject.values_at(self._engine, points)
+        # The fit's own density is much the quicker way to clear a point.
+        is_clear = np.zeros(len(points), bool)
+        if self._is_as_declared and subject.density:
+            is_clear = np.isfinite(subject.density.log_density(points))
+        for at, probe in enumerate(compress(probes, ~is_clear)):
+            if at > _FEWEST_PROBES and subject.time_left < -0.5:
                 break
             if not self.cuts(probe) or not self.cuts(probe | {name: sound[name] for name in found}):
                 continue
@@ -76,9 +86,9 @@ class Rejections:
                     found.add(name)
         return found
 
-    def _probes(self) -> Iterator[Values]:
+    def _probes(self) -> Floats:
         """Points around the posterior and around zero, in all parameters or in one."""
-        rng, spans = self._subject.rng, list(self._engine.layout.values())
+        rng, spans, found = self._subject.rng, list(self._engine.layout.values()), []
         for scale in _SCALES[: 4 if self._subject.may_stall else None]:
             steps = scale * rng.uniform(-1, 1, (_PROBES_A_SCALE + 2 * len(spans), self._engine.dim))
             points = self._start + steps
@@ -87,7 +97,8 @@ class Rejections:
                 pair = slice(_PROBES_A_SCALE + 2 * at, _PROBES_A_SCALE + 2 * at + 2)
                 points[pair] = self._start
                 points[pair, span] += np.outer([1, -1], scale * np.sign(steps[0, span]))
-            yield from self._subject.values_at(self._engine, points)
+            found.append(points)
+        return np.vstack(found)
 
     def _failure(self, values: Values) -> str | None:
         try:

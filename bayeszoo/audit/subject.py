@@ -38,6 +38,7 @@ class Subject:
     def __init__(self, source: str, data: StanData, engine: str, draws: Floats, seed: int) -> None:
         self.target, self._source, self._data = target_of(source), source, data
         self.flow, self.engine_name = self.target.flow, engine
+        self.density: Engine | None = None  # the whole program, if it is at hand
         self.is_in_stan = False
         self.points, self.rng = draws, np.random.default_rng(seed)
         self._started, self.most_seconds, self.calls = time.thread_time(), MOST_SECONDS, 0

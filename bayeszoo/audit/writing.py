@@ -3,6 +3,7 @@
 In added code, @ stands for a prefix that the program does not use.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 
@@ -39,6 +40,22 @@ _HELPERS = {
     "real @at(array[] real x, int i) { return x[i]; }"
     "real @at(row_vector x, int i) { return x[i]; }",
 }
+# Stand-ins for the built-in functions that the embedded engine cannot run in a lone call.
+_HELPERS |= {
+    "@log_mix": """real @log_mix(real p, real a, real b) {
+        if (p < 0 || p > 1) reject("log_mix: the weight is ", p);
+        return log_sum_exp(log(p) + a, log1m(p) + b); }
+        real @log_mix(vector p, vector a) { return log_sum_exp(log(p) + a); }
+        real @log_mix(vector p, array[] real a) { return log_sum_exp(log(p) + to_vector(a)); }""",
+    "@hmm_marginal": """real @hmm_marginal(matrix emitted, matrix moves, vector first) {
+        vector[rows(first)] forward = log(first) + emitted[:, 1];
+        for (n in 2:cols(emitted)) {
+          real top = max(forward);
+          forward = top + log(moves' * exp(forward - top)) + emitted[:, n];
+        }
+        return log_sum_exp(forward); }""",
+}
+_STOOD_IN = re.compile(r"\b(?=(?:log_mix|hmm_marginal) ?\()")
 _CONTAINERS = {0: "real", 1: "vector", 2: "matrix"}
 
 
@@ -150,10 +167,11 @@ def body(
 
 def finished(flow: Flow, code: str) -> tuple[str, str]:
     """The definitions of the functions that some code calls, and the code with its prefix."""
-    helpers = [text for name, text in _HELPERS.items() if f"{name}(" in code]
-    own = [spell(one.tokens) for one in flow.functions_called(_names(code))]
+    own = " ".join(spell(one.tokens) for one in flow.functions_called(_names(code)))
+    own, code = (_STOOD_IN.sub("@", text) for text in (own, code))
+    helpers = [text for name, text in _HELPERS.items() if name in own + code]
     prefix = unused_prefix(flow.source)
-    return " ".join([*helpers, *own]).replace("@", prefix), code.replace("@", prefix)
+    return " ".join([*helpers, own]).replace("@", prefix), code.replace("@", prefix)
 
 
 def _names(code: str) -> set[str]:

@@ -89,3 +89,12 @@ def test_the_draws_are_of_the_loop_as_written(tmp_path):
     found = bz.fit(path, DATA, seed=1, engine="embedded").summary().loc["m"]
     assert found["mean"] == pytest.approx(DATA["y"].sum() * DATA["x"].sum() / precision, abs=0.02)
     assert found["sd"] == pytest.approx(precision**-0.5, rel=0.06)
+
+
+@pytest.mark.cmdstan
+def test_a_function_that_only_cmdstan_has_is_verified(tmp_path):
+    model = """m ~ normal(0, 2); matrix[2, N] emitted;
+        for (n in 1:N) emitted[:, n] = [normal_lpdf(y[n] | -m, 1), normal_lpdf(y[n] | m, 1)]';
+        target += hmm_marginal(emitted, [[0.8, 0.2], [0.3, 0.7]], [0.5, 0.5]');"""
+    case = Case(M, model, SOUND["hidden_markov"].truth)
+    assert_as_expected(case, evidence_of(case, tmp_path, engine="auto"))
