@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -89,18 +89,27 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
     asked = vars(arguments) | {
         **check_options.asked(arguments),
         "evidence": _evidence_method(arguments),
+        **{
+            f"{name}_sensitivity": vars(arguments)[name] and arguments.sensitivity
+            for name in effect_options.TABLES
+        },
         "test_sensitivity": arguments.test and arguments.sensitivity,
         "term_sensitivity": arguments.test_terms and arguments.sensitivity,
         "pool_sensitivity": arguments.pool and arguments.sensitivity,
     }
     pool = cache(lambda: bz.pool(fitted))
     test, test_terms = cache(lambda: fitted.test(*arguments.test)), cache(fitted.test_terms)
+    effects = effect_options.questions(fitted, arguments)
+
+    def varied(name: str) -> pd.DataFrame:
+        return pd.DataFrame(effects[name]().sensitivity())
+
     questions: dict[str, Callable[[], Any]] = {
         "ratios": lambda: fitted.summary(ratios=True).iloc[:, :5],
         "ml": fitted.maximum_likelihood,
         "evidence": lambda: _evidence(fitted, arguments),
         **check_options.questions(fitted, arguments),
-        **effect_options.questions(fitted, arguments),
+        **effects,
         "hypothesis": lambda: {text: fitted.probability(text) for text in arguments.hypothesis},
         "test": test,
         "test_terms": test_terms,
@@ -111,6 +120,7 @@ def _with_questions(fitted: "Fit", arguments: Namespace) -> Answer:
         "ranking": lambda: bz.ranking(fitted),
         "proportional_odds": lambda: bz.proportional_odds(fitted),
         "sensitivity": fitted.sensitivity,
+        **{f"{name}_sensitivity": partial(varied, name) for name in effect_options.TABLES},
         "test_sensitivity": lambda: test().sensitivity(),
         "term_sensitivity": lambda: test_terms().sensitivity(),
     }

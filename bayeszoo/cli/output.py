@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayeszoo.cli.effect_options import TABLES
 from bayeszoo.display import Result, Section, jsonable, section_text
 
 _MOST_PRINTED = 60
@@ -18,6 +19,7 @@ _HEADINGS = {
     "nnt": "Number needed to treat",
     "hypothesis": "Posterior probability",
     "sensitivity": "Sensitivity to the prior",
+    **{f"{x}_sensitivity": f"Sensitivity of the {x} to the prior" for x in TABLES},
     "test_sensitivity": "Sensitivity of the hypotheses to the prior",
     "term_sensitivity": "Sensitivity of the terms to the prior",
     "pool_sensitivity": "Sensitivity of the inclusion Bayes factors to the prior",

@@ -1,4 +1,4 @@
-"""How much the Bayes factors of hypotheses depend on the prior."""
+"""How much the Bayes factors of hypotheses, or a table of effects, depend on the prior."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,13 +7,17 @@ import pandas as pd
 
 from bayeszoo.comparison.comparability import require_priors_used
 from bayeszoo.comparison.sensitivity import Priors, variants_of
+from bayeszoo.fits.effects.result import Effects
 from bayeszoo.fits.hypotheses.testing import Factors
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.executors import run_all
 
 
 def of_tests(
-    tests: Factors, scales: Sequence[float] | None, priors: Priors | None, **executing: Any
+    tests: Factors | Effects,
+    scales: Sequence[float] | None,
+    priors: Priors | None,
+    **executing: Any,
 ) -> pd.DataFrame:
     """The table again under each prior, from new fits."""
     variants = variants_of(tests.fit.problem, scales, priors, alone=True)
@@ -26,7 +30,7 @@ def of_tests(
 
 
 def _retested(
-    key: float | str, shared: tuple[Factors, Sequence[float] | None, Priors | None]
+    key: float | str, shared: tuple[Factors | Effects, Sequence[float] | None, Priors | None]
 ) -> pd.DataFrame:
     tests, scales, priors = shared
 

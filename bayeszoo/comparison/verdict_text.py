@@ -37,9 +37,9 @@ def paragraph(comparison: "Comparison") -> str:
     sentences = [
         f"We compared {len(comparison)} Bayesian models with bayeszoo and Stan, by their "
         f"marginal likelihoods ({methods}) and by leave-one-out cross-validation.",
-        f"The priors were {'; '.join(_priors(comparison))}.",
         verdict(comparison),
         *_on_prediction(comparison),
+        f"The priors were {'; '.join(_priors(comparison))}.",
     ]
     return " ".join(sentences)
 

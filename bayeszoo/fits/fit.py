@@ -467,7 +467,8 @@ class Fit(Result):
         """
         from bayeszoo.fits.effects.asking import means
 
-        return means(self, factors, by, at, groups, level)
+        found = means(self, factors, by, at, groups, level)
+        return found.asked_of(self, "means", *factors, by=by, at=at, groups=groups, level=level)
 
     def contrasts(
         self,
@@ -507,7 +508,9 @@ class Fit(Result):
         """
         from bayeszoo.fits.effects.asking import contrasts
 
-        return contrasts(self, factor, by, at, scale, groups, level)
+        found = contrasts(self, factor, by, at, scale, groups, level)
+        options = {"by": by, "at": at, "scale": scale, "groups": groups, "level": level}
+        return found.asked_of(self, "contrasts", factor, **options)
 
     def marginal_effects(
         self,
@@ -535,7 +538,9 @@ class Fit(Result):
         """
         from bayeszoo.fits.effects.asking import marginal_effects
 
-        return marginal_effects(self, predictors, by, at, scale, groups, level)
+        found = marginal_effects(self, predictors, by, at, scale, groups, level)
+        options = {"by": by, "at": at, "scale": scale, "groups": groups, "level": level}
+        return found.asked_of(self, "marginal_effects", *predictors, **options)
 
     def group_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each group's total effect: its own value of each coefficient that varies.

@@ -31,7 +31,7 @@ table { border-collapse: collapse; margin: 0.7rem 0; font-size: 0.9rem;
 thead { border-bottom: 1px solid #1d232a; }
 th, td { padding: 0.22rem 0.65rem; text-align: right; font-weight: normal; }
 thead th { font-weight: 600; }
-tbody th { text-align: left; }
+tbody th { text-align: left; min-width: 8rem; }
 tbody tr:nth-child(even) { background: #f3f5f7; }
 tbody tr.group { background: none; }
 tr.group th { font-weight: 600; padding-top: 0.5rem; }

@@ -118,6 +118,18 @@ def test_every_result_has_the_verbs_and_opens_again(fits, kind, tmp_path):
         bz.load_fit(tmp_path / "result.nc")
 
 
+def test_effects_are_found_again_under_other_priors(fits, tmp_path):
+    def ask(fit):
+        return fit.contrasts("smoke", by="race", scale="ratio").differences()
+
+    priors = {"beta": "normal(0, 0.1)"}
+    opened = bz.load(ask(fits["Adjusted"]).save(tmp_path / "effects.nc"))
+    found = opened.sensitivity(priors=[priors], workers=1)
+    tight = bz.fit("logistic", "birthwt", "low ~ smoke + race", priors=priors, seed=1, draws=500)
+    np.testing.assert_allclose(found["50%"], ask(tight)["50%"])
+    assert (found["sd"].to_numpy() < opened["sd"].to_numpy() / 10).all()
+
+
 def test_a_saved_search_can_still_fit_and_holds_no_other_column(tmp_path):
     data = bz.load_data("birthwt").assign(mother_name="Private")
     found = bz.search("linear", data, "bwt ~ lwt + smoke", seed=1)

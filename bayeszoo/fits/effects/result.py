@@ -1,8 +1,9 @@
 """A table of effects that keeps its draws."""
 
 import itertools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,12 @@ import pandas as pd
 from bayeszoo.display import Result, Section, jsonable, number
 from bayeszoo.errors import BayesZooError, listing, require_choice, warn
 from bayeszoo.fits.summaries import describe
+from bayeszoo.problems.problem import Problem
 from bayeszoo.reading.cells import label
 from bayeszoo.support.arrays import Floats
+
+if TYPE_CHECKING:
+    from bayeszoo.fits.fit import Fit
 
 MOST_DIFFERENCES = 5000
 _MOST_PRINTED = 60
@@ -58,13 +63,17 @@ class Effects(Result, pd.DataFrame):  # type: ignore[misc]
     ----------
     measure
         What the numbers are: their `kind`, `scale`, `quantity` in words, `null` value and `notes`.
+    fit
+        The fit that they are from.
     """
 
-    _metadata: ClassVar[list[str]] = ["measure", "_draws", "_names", "_splits"]
+    _metadata: ClassVar[list[str]] = ["measure", "_draws", "_names", "_splits", "fit", "_calls"]
     measure: Measure
     _draws: Floats
     _names: list[str]  # each row's name without its splits, as "smoke[1 - 0]"
     _splits: int  # how many of the index's last levels come from `by` and `at`
+    fit: "Fit"
+    _calls: list[tuple[str, tuple[Any, ...], dict[str, Any]]]  # that led here from the fit
     to_dict = pd.DataFrame.to_dict  # type: ignore[assignment]
 
     @classmethod
@@ -165,13 +174,56 @@ class Effects(Result, pd.DataFrame):  # type: ignore[misc]
         )
         compare = np.divide if self.measure.null else np.subtract
         kind = "contrasts" if self.measure.kind == "means" else "differences"
-        return Effects.of(
+        found = Effects.of(
             compare(self._draws[:, later], self._draws[:, earlier]),
             labels,
             [self._names[at] for at in later],
             self._splits,
             replace(self.measure, kind=kind),
         )
+        found.fit, found._calls = self.fit, [*self._calls, ("differences", (between,), {})]
+        return found
+
+    def asked_of(self, fit: "Fit", method: str, *arguments: Any, **options: Any) -> "Effects":
+        """Record the call that made this table, so that `sensitivity` can repeat it."""
+        self.fit, self._calls = fit, [(method, arguments, options)]
+        return self
+
+    def again(self, vary: Callable[[Problem], Problem]) -> "Effects":
+        """The same effects with the priors changed."""
+        from bayeszoo.fits.fitting import fit_problem
+
+        found: Any = fit_problem(vary(self.fit.problem), self.fit.settings)
+        for method, arguments, options in self._calls:
+            require_choice(
+                "effect", method, ("means", "contrasts", "marginal_effects", "differences")
+            )
+            found = getattr(found, method)(*arguments, **options)
+        return cast("Effects", found)
+
+    def sensitivity(
+        self,
+        scales: Sequence[float] | None = None,
+        priors: Sequence[Mapping[str, str]] | None = None,
+        *,
+        workers: int | None = None,
+        executor: Any = None,
+    ) -> pd.DataFrame:
+        """The same table under other priors, each from a new fit.
+
+        Parameters
+        ----------
+        scales, priors, workers, executor
+            As in `Fit.sensitivity`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            This table's columns, indexed by the scale or the priors, and then by its rows.
+        """
+        from bayeszoo.comparison.sensitivity_of_tests import of_tests
+
+        return of_tests(self, scales, priors, workers=workers, executor=executor)
 
     def number_needed_to_treat(self) -> pd.DataFrame:
         """How many must have the change for one more, or one fewer, to have the outcome.
