@@ -42,7 +42,7 @@ def plot(
     if path is not None:
         writable(path, "picture")
     with canvas.styled():
-        figure = draw(result, **options)
+        figure: Figure = draw(result, **options)
         if path is not None:
             with replacing(path) as scratch:
                 figure.savefig(scratch, format=Path(path).suffix[1:], dpi=200)
