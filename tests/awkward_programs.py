@@ -240,6 +240,12 @@ SOUND = BRMS | {
             lambda m: normal(Y, m), lambda m: (normal(m, 0, 0.5) + normal(m, 0, 2)) / 2, (-4, 5)
         ),
     ),
+    "remote_narrow_component": Case(
+        M,
+        "target += log_mix(0.5, normal_lpdf(m | 50, 0.01), normal_lpdf(m | 0, 1)); y ~ normal(m, "
+        "1);",
+        located(lambda m: normal(Y, m), lambda m: normal(m) / 2),
+    ),
     "truncated_by_a_separate_term": Case(
         M,
         ON_M + "t ~ normal(m, 4); target += -N * normal_lccdf(0 | m, 4);",
@@ -451,6 +457,12 @@ UNSOUND = {
         M, ON_M + "for (n in 1:N) 0 ~ poisson(0.5 * square(y[n] - m) + 10);", cause="density of y"
     ),
     "sides_swapped": Case(M, ON_M + "t ~ normal(m, 4); m ~ normal(y, 1);", cause="sides swapped"),
+    "separated_joint_mixture": Case(
+        "vector[2] b;",
+        "target += log_mix(0.5, normal_lpdf(b | -6, 0.3), normal_lpdf(b | 1, 0.3)); "
+        "y[1:2] ~ normal(b, 1);",
+        cause="prior of b could not be measured",
+    ),
     "scaled_residual": Case(RATE, ON_RATE + "y / r ~ std_normal();", cause="integrates to"),
     "rate_without_its_constant": Case(
         RATE, ON_RATE + "target += -r * sum(t);", cause="density of t"

@@ -77,6 +77,17 @@ class Graph:
         parts = [{name} | ancestors(links, [name]) for name in self._parameters if name in links]
         return list(dict.fromkeys(tuple(filter(part.__contains__, own)) for part in parts))
 
+    def is_proper(self, names: Collection[str]) -> bool:
+        """Whether each element has one built-in prior. However that is cut, its mass is finite."""
+        form, terms = self.stated.form, {term for name in names for term in self.own[name]}
+        if not terms <= form.entries.keys() or any(
+            circle & {*names} for circle in self._circles(True)
+        ):
+            return False
+        counts, kinds = form.counts(terms), [self._parameters[name].base for name in names]
+        is_flat = any("sum_to_zero" in kind for kind in kinds)
+        return not is_flat and all((counts[form.spans[name]] == 1).all() for name in names)
+
     def _circles(self, itself: bool = False) -> set[frozenset[str]]:
         """The sets of parameters that are each other's ancestors."""
         parents = {name: self.parents([name], itself) for name in self._parameters}

@@ -24,9 +24,17 @@ _EDGE = 30.0
 
 
 def integral(
-    engine: Engine, start: Floats, bounded: Array, seed: int, weight: LogDensity | None = None
+    engine: Engine,
+    start: Floats,
+    bounded: Array,
+    seed: int,
+    weight: LogDensity | None = None,
+    hints: Floats | None = None,
 ) -> Evidence:
-    """The log integral of a program's density times exp(weight). It is unreliable if infinite."""
+    """The log integral of a program's density times exp(weight). It is unreliable if infinite.
+
+    `hints` are points whose coordinates may lie on narrow peaks.
+    """
 
     def density(points: Floats) -> Floats:
         values = engine.log_density(points)
@@ -34,10 +42,11 @@ def integral(
             values[alive] += weight(points[alive])
         return values
 
+    hints = start[None] if hints is None else hints
     # An improper prior runs towards overflow, which the result then shows.
     with np.errstate(all="ignore"):
-        if engine.dim == 1 or (not weight and _is_separable(density, start, seed)):
-            return _by_quadrature(density, start, bounded)
+        if engine.dim == 1 or (not weight and _is_separable(density, start, hints, seed)):
+            return _by_quadrature(density, start, bounded, hints)
         try:
             mode = find_mode(engine.gradient, start) if engine.dim <= _MOST_NORMAL else None
             if mode and not weight and (exact := _if_normal(density, mode, seed)):
@@ -58,16 +67,17 @@ def prior_draws(
     return engine.sample(Nuts(4, count, warmup, seed % 2**31, start, metric, 0.9, max_depth=6))
 
 
-def _is_separable(density: LogDensity, start: Floats, seed: int) -> bool:
+def _is_separable(density: LogDensity, start: Floats, hints: Floats, seed: int) -> bool:
     """Whether it makes no difference which coordinates move together."""
     rng = np.random.default_rng(seed)
     steps = rng.normal(size=(24, len(start))) * np.geomspace(0.01, 5, 24)[:, None]
+    steps = np.vstack([steps, np.tile(hints - start, (6, 1))])
     moved = rng.random(steps.shape) < 0.5
     parts = [density(start + steps * one) for one in (moved, ~moved, 1, 0)]
     return bool(np.allclose(parts[0] + parts[1], parts[2] + parts[3], rtol=1e-9, atol=1e-8))
 
 
-def _by_quadrature(density: LogDensity, start: Floats, bounded: Array) -> Evidence:
+def _by_quadrature(density: LogDensity, start: Floats, bounded: Array, hints: Floats) -> Evidence:
     total = base = float(density(start[None])[0])
     shapes: dict[bytes, float] = {}
     for axis, centre in enumerate(start):
@@ -82,8 +92,10 @@ def _by_quadrature(density: LogDensity, start: Floats, bounded: Array) -> Eviden
         level = heights[2:-1].max() if np.isfinite(heights[2:-1]).all() else 0.0
         key = np.append((heights[2:-1] - level).round(9), centre * (level == 0)).tobytes()
         if key not in shapes:
-            peak = max(0.0, heights[2:].max())
-            pieces = real_pieces(lambda values: curve(values) - peak, {0.0, centre}, 1.0)  # noqa: B023
+            there = curve(hints[:, axis])
+            peak = max(0.0, heights[2:].max(), there.max())
+            cuts = {0.0, centre, *hints[there > peak - 30, axis]}
+            pieces = real_pieces(lambda values: curve(values) - peak, cuts, 1.0)  # noqa: B023
             shapes[key] = float(np.log(sum(piece.mass for piece in pieces))) + peak - level
         log_mass = shapes[key] + level
         if not math.isfinite(log_mass) or (bounded[axis] and heights[:2].max() > log_mass - 9):

@@ -7,6 +7,7 @@ or a rejection does depend are integrated together.
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,9 +22,10 @@ from bayeszoo.audit.subject import Subject, Sum, Values
 from bayeszoo.audit.supports import without_support
 from bayeszoo.audit.terms import Term
 from bayeszoo.engines.protocol import Engine
-from bayeszoo.errors import listing
+from bayeszoo.errors import EngineError, listing
 from bayeszoo.numerics.estimate import Evidence
 from bayeszoo.stan.declarations import Declaration
+from bayeszoo.stan.tokens import names_in, tokenize
 from bayeszoo.support.arrays import Floats
 
 Weight = Callable[[Values], float]
@@ -92,10 +94,16 @@ class _Prior:
                 self._integral(names, values)
                 for values in probes[: 7 if self.graph.parents(names) else 1 : 3]
             ]
-            if _agree(given):
+            # Sampling can miss a component, which would then be missing from the mass.
+            is_short = abs(given[0].log_z) > 4 * given[0].mcse + 1e-3
+            if self._is_mixture(names) and given[0].method != "quadrature" and is_short:
+                self._doubt(names)
+            elif _agree(given):
                 constant[names] = given[0]
             elif self.graph.parents(names) and given[0].reliable:
                 weights[names] = self._interpolated(names, given[0], probes[3:7:3])
+            elif self.graph.is_proper(names):
+                self._doubt(names)
             else:
                 raise self._improper(names)
         core = self._jointly(weights)
@@ -124,22 +132,23 @@ class _Prior:
         mass = self._integral(core, self.subject.draws[0], outside)
         varying = [name for names in weights for name in names]
         names = [name for name in self.parameters if name in core or name in varying]
-        # Truncating or cutting a proper prior leaves it proper.
-        if not mass.reliable and all(
-            self.graph.own[name] and name not in self.graph.unproven for name in names
-        ):
-            problem = f"the mass of the joint prior of {listing(names)} could not be measured."
-            fix = (
-                "Truncate with T[lower, upper], declare the bounds that Stan needs, "
-                "or firm up the priors."
-            )
-            self.found.doubts.append(unverified(self.graph.own[names[0]][0].line, problem, fix))
+        if not mass.reliable and self.graph.is_proper(names):
+            self._doubt(names)
             return set()
         if not mass.reliable:
             raise self._improper(names, varying)
         cut = f", where Stan does not reject it ({rejections.cause.strip()})" if is_cut else ""
         self._add(f"the joint prior of {listing(names)}{cut}", mass)
         return core
+
+    def _doubt(self, names: Sequence[str]) -> None:
+        problem = f"the mass of the prior of {listing(names)} could not be measured."
+        fix = (
+            "Use lighter tails, declare the bounds that Stan needs, or truncate with T[lower, "
+            "upper]. "
+            "If its mass is one, pass assume_normalised=True."
+        )
+        self.found.doubts.append(unverified(self.parameters[names[0]].line, problem, fix))
 
     def _add(self, description: str, mass: Evidence) -> None:
         self.found.parts[description] = mass.log_z
@@ -178,7 +187,35 @@ class _Prior:
             ]
             return np.where(np.isfinite(logs), logs, -np.inf)
 
-        return integral(engine, start, bounded, self.seed, weight if weights else None)
+        return integral(
+            engine,
+            start,
+            bounded,
+            self.seed,
+            weight if weights else None,
+            self._hints(names, engine, values),
+        )
+
+    def _is_mixture(self, names: Collection[str]) -> bool:
+        reads = {name for one in names for term in self.graph.own[one] for name in term.reads}
+        inside = names_in(
+            token for one in self.flow.functions_called(reads) for token in one.tokens
+        )
+        return not (reads | inside).isdisjoint(("log_mix", "log_sum_exp"))
+
+    def _hints(self, names: Collection[str], engine: Engine, values: Values) -> Floats | None:
+        """A mixture's components lie at numbers that the program holds, or that its prior reads."""
+        if not self._is_mixture(names):
+            return None
+        written = [float(one.text) for one in tokenize(self.flow.source) if one.kind == "number"]
+        reads = {name for one in names for term in self.graph.own[one] for name in term.reads}
+        read = [np.ravel(values[name])[:20] for name in sorted(reads & values.keys() - {*names})]
+        points = [self.subject.start({name: self.parameters[name] for name in engine.layout})]
+        for number in np.unique(np.concatenate([written, np.negative(written), *read])):
+            with suppress(EngineError):  # outside the declared range
+                alike = {name: np.full_like(values[name], number, float) for name in names}
+                points.append(engine.unconstrain(alike)[0])
+        return np.array([point for point in points if np.isfinite(point).all()])
 
     def _interpolated(
         self, names: tuple[str, ...], first: Evidence, others: Sequence[Values]

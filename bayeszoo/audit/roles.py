@@ -14,7 +14,6 @@ from bayeszoo.errors import DataError, suggest
 from bayeszoo.stan.built_ins import NATURAL_PRIORS, is_discrete
 from bayeszoo.stan.declarations import Declaration
 from bayeszoo.stan.densities import Density
-from bayeszoo.stan.statements import statements
 from bayeszoo.stan.tokens import Tokens, names_in, tokenize
 
 PLAIN_TYPES = ("real", "vector", "row_vector", "matrix")
@@ -235,6 +234,9 @@ def missing_prior(flow: Flow, variable: Declaration, element: str) -> Normalisat
     example = f"{variable.name} ~ {law}({'0, 5' if law == 'normal' else '...'});"
     problem = f"{element} has no prior, and a flat prior does not integrate to one."
     fix = f"Give it a proper prior on a scale that suits it, such as `{example}`."
-    if statements(flow.source, "functions"):
-        fix += " If its prior is inside a function, give that a statement of its own."
+    if sum(variable.name in names_in(site.statement.tokens) for site in flow.sites) > 1:
+        fix += (
+            " If its prior reads data, keep it in its own statement and name the outcome with "
+            "observed=."
+        )
     return NormalisationError(variable.line, problem, fix)

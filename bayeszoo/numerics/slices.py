@@ -50,7 +50,15 @@ class Rule:
 
 def real_pieces(curve: Curve, cuts: Iterable[float], scale: float) -> list[Rule]:
     """A rule for each interval between the cuts. The density should be about one at its peak."""
-    return [_real_piece(curve, *ends, scale) for ends in pairwise(_ends(cuts))]
+    floor, spans = 1.0, list(pairwise(_ends(cuts)))
+    for _ in range(3):
+        pieces = [_real_piece(curve, *ends, scale, floor) for ends in spans]
+        # A narrow density has a small integral, against which the errors must be judged again.
+        total = sum(piece.mass for piece in pieces if math.isfinite(piece.mass))
+        if not 0 < total < floor / 10:
+            break
+        floor = total
+    return pieces
 
 
 def whole_pieces(curve: Curve, cuts: Iterable[float]) -> list[Rule]:
@@ -62,7 +70,7 @@ def _ends(cuts: Iterable[float]) -> list[float]:
     return sorted({-math.inf, *cuts, math.inf})
 
 
-def _real_piece(curve: Curve, lower: float, upper: float, scale: float) -> Rule:
+def _real_piece(curve: Curve, lower: float, upper: float, scale: float, floor: float) -> Rule:
     """Double-exponential spacing resolves a peak or a pole at an end, and a heavy tail."""
     width = upper - lower
 
@@ -84,9 +92,9 @@ def _real_piece(curve: Curve, lower: float, upper: float, scale: float) -> Rule:
     edges = (_NEAREST, 0.0, -_NEAREST if math.isfinite(width) else _FARTHEST)
     panels = [panel(*ends) for ends in pairwise(edges)]
     last = panels[-1]
-    if math.isinf(width) and last.log_heights[-1] + math.log(last.weights[-1]) > -14:
+    if math.isinf(width) and last.log_heights[-1] + math.log(last.weights[-1] / floor) > -14:
         return _joined(lower, upper, panels, math.inf)
-    return _refined(lower, upper, panels, panel)
+    return _refined(lower, upper, panels, panel, floor)
 
 
 def _whole_piece(curve: Curve, lower: float, upper: float) -> Rule:
@@ -135,13 +143,17 @@ def _roughness(places: Floats, log_values: Floats) -> float:
 
 
 def _refined(
-    lower: float, upper: float, panels: list[Rule], panel: Callable[[float, float], Rule]
+    lower: float,
+    upper: float,
+    panels: list[Rule],
+    panel: Callable[[float, float], Rule],
+    floor: float = 1.0,
 ) -> Rule:
     """Halve the roughest panel until none is rough."""
     order = count()
     heap = [(-one.error, next(order), one) for one in panels]
     heapq.heapify(heap)
-    largest = max(1.0, *(one.mass for one in panels))
+    largest = max(floor, *(one.mass for one in panels))
     while len(heap) < _MOST_PANELS and _TOLERANCE * largest < -heap[0][0] < math.inf:
         worst = heapq.heappop(heap)[2]
         for ends in pairwise((worst.lower, (worst.lower + worst.upper) / 2, worst.upper)):

@@ -38,6 +38,12 @@ def test_a_mass_function_sums_to_one(law):
     assert total(whole_pieces(law.logpmf, {0, law.ppf(0.8)})) == pytest.approx(1, abs=1e-5)
 
 
+def test_a_small_integral_is_as_precise_as_a_large_one():
+    law = stats.laplace(0.3e-7, 1e-7)
+    pieces = real_pieces(lambda x: law.logpdf(x) - law.logpdf(0), {0}, 1.0)
+    assert total(pieces) * law.pdf(0) == pytest.approx(1, abs=2e-5)
+
+
 def test_a_tail_that_does_not_decay_has_no_integral():
     assert total(real_pieces(lambda x: -np.log1p(np.abs(x)), {0}, 1.0)) == np.inf
     assert total(whole_pieces(lambda k: -np.log1p(np.abs(k)), {0})) == np.inf
