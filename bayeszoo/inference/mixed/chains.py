@@ -26,6 +26,7 @@ _LONG_WARM_UP, _MOST_WINDOWS = 3, 40
 _SLOW_CORRELATION = 0.7  # of the scales, from one sweep to the next
 _STATES, _LAST_STATES = 60, 300  # in a window, over all the runs
 _EXPANDED = 32  # states over which the quadratic is averaged
+_SLOW_WIDENING = 0.15
 _NEAR_ENOUGH = 0.3  # standard deviations
 _WIDE_FOURTH_MOMENT, _MOST_WIDE = 5.5, 12  # a standard normal's is 3
 _SHORTEST_RUN = 40
@@ -144,13 +145,16 @@ def _warm_up(runs: _Runs, rng: np.random.Generator) -> None:
         for one in runs.sweepers:
             one.fourth_powers.clear()
         scales, guides = _refit(runs, _LAST_STATES, progress), []
+        runs.sum_if_slow(scales)
+        slow = runs.sweepers[0].summing
+        # Slow runs see too little of the posterior in one window.
+        scales += slow * _SLOW_WIDENING * (scales - scales.mean(axis=0))
         for guide in runs.guides:
             found = settled_scales(guide, scales[-1:], runs.latent[-1:], rng)
             # The quadratic's own posterior has the finer shape, but may be misplaced or too narrow.
-            proposal = found.proposal.matched(scales[:, guide.at], _NEAR_ENOUGH)
+            proposal = found.proposal.matched(scales[:, guide.at], 0 if slow else _NEAR_ENOUGH)
             guides.append(replace(found, proposal=proposal))
         runs.guide(guides)
-        runs.sum_if_slow(scales)
         runs.mark_wide()
         runs.advance(2 * _WINDOW, progress)
     for one in runs.sweepers:

@@ -73,7 +73,8 @@ class Sweeper:
                     self._move_groups(now, standard, term)
                 yield
                 weight = now.log_weight(standard, self.latent, self._log_lik)
-                self._move_core(now, standard, weight)
+                for _ in range(1 + self.summing):
+                    self._move_core(now, standard, weight)
                 if self.summing and block.tree and block.tree[0].width == 1:
                     self._move_scales_summed(guide, given, now, standard)
                 else:
