@@ -129,7 +129,8 @@ class Hierarchy:
         else:
             found = self.prior.generate(self.prior_points(scales, 0), wanted=["effect"])
         first = 0
-        whitening, log_volume = {}, np.full(len(scales), -self.effects / 2 * LOG_TWO_PI)
+        whitening: dict[Term, Floats] = {}
+        log_volume = np.full(len(scales), -self.effects / 2 * LOG_TWO_PI)
         for term in self.terms:
             factor = found["effect"][:, first : first + term.width**2].reshape(
                 -1, term.width, term.width
