@@ -90,5 +90,6 @@ def _log_mass(laplace: Laplace) -> float:
 def _same(best: Laplace, other: Laplace) -> bool:
     at, effects = _conditional(best), best.guides[0].system.model.effects
     gaps = [at.standardise(other.latent)[0, effects:]]
-    gaps += [guide.proposal.distance(other.scales[0, guide.at]) for guide in best.guides]
+    for ours, theirs in zip(best.guides, other.guides, strict=True):
+        gaps.append(ours.proposal.distance(theirs.proposal.centre))
     return bool(np.abs(np.concatenate(gaps)).max() < _SAME_PLACE)
