@@ -12,7 +12,7 @@ from bayeszoo.inference.sampling.modes import ModeSearch, first_mode, rough_draw
 from bayeszoo.inference.sampling.nuts import SCOUTS, sample_by_nuts, scout
 from bayeszoo.inference.sampling.probes import is_log_concave
 from bayeszoo.inference.sampling.resampling import sample_independently
-from bayeszoo.inference.sampling.settings import Geometry, Settings
+from bayeszoo.inference.sampling.settings import MOST_CHAINS, Geometry, Settings
 from bayeszoo.inference.sampling.thresholds import LIMITS
 from bayeszoo.inference.sampling.weighting import joined, unsettled
 from bayeszoo.support.arrays import Floats
@@ -73,15 +73,26 @@ def _sample_near(
         return sample_by_nuts(engine, normals[0], settings, rng)
     shares = np.minimum(3 * mode_shares(engine, normals), 1)
     lengths = np.maximum(shares * settings.draws, _FEWEST_FOR_A_MODE / settings.chains)
-    # A step that suits one mode may not suit the way to another.
     runs = [
-        _sample_near(
-            engine, [replace(normal, divergent=True)], replace(settings, draws=int(length)), rng
-        )[0]
-        for normal, length in zip(normals, lengths, strict=True)
+        _sample_mode(engine, normals, at, replace(settings, draws=int(length)), rng)
+        for at, length in enumerate(lengths)
     ]
     chains = joined(engine, normals, runs, settings, rng)
     return chains, Diagnostics.of(chains)
+
+
+def _sample_mode(
+    engine: Engine, normals: list[Normal], mode: int, settings: Settings, rng: np.random.Generator
+) -> Chains:
+    """A run from one mode, with more chains if most leave it for another."""
+    # A step that suits one mode may not suit the way to another.
+    own = [replace(normals[mode], divergent=True)]
+    run = _sample_near(engine, own, settings, rng)[0]
+    nearest = np.argmax([replace(one, df=4).log_density(run.points) for one in normals], axis=0)
+    if np.mean(nearest == mode) > 0.5:
+        return run
+    more = replace(settings, chains=min(4 * settings.chains, MOST_CHAINS))
+    return _sample_near(engine, own, more, rng)[0]
 
 
 def _survey(
