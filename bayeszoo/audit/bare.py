@@ -11,6 +11,7 @@ from bayeszoo.audit.roles import Roles
 from bayeszoo.audit.subject import Subject, Sum
 from bayeszoo.audit.terms import target_of
 from bayeszoo.engines import bind, check_syntax, keep_loops
+from bayeszoo.engines.functions import can_call_here
 from bayeszoo.engines.protocol import Engine, StanData, Variables
 from bayeszoo.errors import BayesZooError, DataError, ModelError
 from bayeszoo.problems.catalog import Model
@@ -35,15 +36,17 @@ def prepare_program(model: Model, data: object, request: Request) -> Problem:
     clean = check_data(model.source, {} if data is None else data)
     engine = bind(with_constants(model.source), clean, request.engine, generating=True)
     Roles(target_of(model.source), observed_in(request))
-    if engine.name == "embedded" and _has_wrong_loops(model.source, clean, engine):
+    if engine.name == "embedded" and _may_have_wrong_loops(model.source, clean, engine):
         keep_loops()
     return Problem(model, replace(request, engine=engine.name), clean, {}, [])
 
 
-def _has_wrong_loops(source: str, data: StanData, engine: Engine) -> bool:
+def _may_have_wrong_loops(source: str, data: StanData, engine: Engine) -> bool:
     """The embedded engine turns loops into vector operations, and errs if one holds a vector."""
     subject = Subject(source, data, "embedded", np.full((1, engine.dim), 0.1), 0)
     if engine.dim and any(one.uses and one.site.control for one in subject.target.terms):
+        if not can_call_here():
+            return True
         with suppress(BayesZooError):
             is_finite = Sum(subject, subject.target.terms).at(subject.draws[0]) > -np.inf
             return is_finite and not subject.adds_up_to(engine)

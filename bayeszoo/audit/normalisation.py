@@ -5,16 +5,18 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import combinations, islice
+from typing import cast
 
 import numpy as np
 
+from bayeszoo.audit.apart import run_apart
 from bayeszoo.audit.faults import NormalisationError, OutOfTimeError, unverified
 from bayeszoo.audit.likelihood import Described, Likelihood, verify_likelihood
 from bayeszoo.audit.prior import PriorMass, measure_prior
 from bayeszoo.audit.roles import Roles
 from bayeszoo.audit.subject import Probe, Subject, Sum
 from bayeszoo.audit.terms import Term
-from bayeszoo.engines.functions import RejectionError
+from bayeszoo.engines.functions import RejectionError, can_call_here
 from bayeszoo.engines.protocol import Engine, StanData
 from bayeszoo.errors import DataError, EngineError, ModelError, listing
 from bayeszoo.stan.constants import with_constants
@@ -24,6 +26,7 @@ from bayeszoo.support.arrays import Floats
 _TYPED_CONSTANT = 1e-3  # lets a program write log(2) as 0.693
 _MOST_SUBSETS = 4096
 _DRAWS = 4
+_WALL_FACTOR = 12  # A process that must start, on a busy machine, gets this much longer.
 # A slow program is allowed about as long as its fit is likely to have taken.
 _GRADIENTS_A_DRAW, _LONGEST_SECONDS = 10, 120
 
@@ -52,6 +55,8 @@ def normalise(
     points: Floats,
     seed: int,
     observed: Collection[str] = (),
+    *,
+    is_apart: bool = False,
 ) -> Normalisation:
     """Verify a program's likelihood and measure its prior, given draws from its `density`."""
     spread = np.linspace(0, len(points) - 1, _DRAWS).astype(int)
@@ -63,7 +68,12 @@ def normalise(
     Roles(subject.target, observed)  # A misspelt name is the user's to mend.
     restored = source != with_constants(source)
     try:
-        return subject.run(lambda: _normalised(subject, density, seed, observed, restored))
+        if is_apart or (can_call_here() and not subject.has_open_loop):
+            return _normalised(subject, density, seed, observed, restored)
+        # CmdStan may have to compile, which takes minutes.
+        seconds = _WALL_FACTOR * subject.most_seconds if density.name == "embedded" else None
+        arguments = (source, dict(data), density.name, points, seed, list(observed))
+        return cast(Normalisation, run_apart(arguments, seconds))
     except (ModelError, DataError, EngineError, RejectionError, OutOfTimeError) as error:
         cause = (
             error

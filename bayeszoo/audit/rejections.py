@@ -21,6 +21,7 @@ _NUMERICAL = re.compile(
     r"\binf\b|\bis -?0,|\bis 1, but must be|(?:is|by) -?[\d.]+e-(?:0[7-9]|[1-9]\d)|\bode\w*:|cvode",
     re.IGNORECASE,
 )
+_SOLVER = re.compile(r"\b(?:ode_|dae|integrate_|solve_|algebra_solver)\w* *\(")
 _SCALES = (1, 1, 3, 3, 10, 30, 100, 600)
 _PROBES_A_SCALE, _FEWEST_PROBES, _TRIALS_A_KIND = 8, 8, 6
 
@@ -89,7 +90,9 @@ class Rejections:
     def _probes(self) -> Floats:
         """Points around the posterior and around zero, in all parameters or in one."""
         rng, spans, found = self._subject.rng, list(self._engine.layout.values()), []
-        for scale in _SCALES[: 4 if self._subject.may_stall else None]:
+        # A solver or an open loop can take very long at remote values.
+        may_stall = _SOLVER.search(self._subject.flow.source) or self._subject.has_open_loop
+        for scale in _SCALES[: 4 if may_stall else None]:
             steps = scale * rng.uniform(-1, 1, (_PROBES_A_SCALE + 2 * len(spans), self._engine.dim))
             points = self._start + steps
             points[:_PROBES_A_SCALE:2] = steps[:_PROBES_A_SCALE:2]

@@ -2,13 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
-from concurrent.futures import Future
-from contextlib import suppress
-from contextvars import copy_context
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
-from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +21,6 @@ from bayeszoo.stan.source import BLOCKS, append_to_block, without_blocks
 from bayeszoo.stan.tokens import names_in, tokenize, unused_prefix
 from bayeszoo.support.arrays import Floats
 
-Found = TypeVar("Found")
-_STUCK_FACTOR = 2
 Values = dict[str, Any]  # data, transformed data and parameters, by name
 # In processor seconds. Checks that only add assurance stop at the first, and all at the second.
 _USUAL_SECONDS, MOST_SECONDS = 0.7, 5.0
@@ -39,42 +33,12 @@ class Subject:
         self.target, self._source, self._data = target_of(source), source, data
         self.flow, self.engine_name = self.target.flow, engine
         self.density: Engine | None = None  # the whole program, if it is at hand
-        self.is_in_stan = False
         self.points, self.rng = draws, np.random.default_rng(seed)
         self._started, self.most_seconds, self.calls = time.thread_time(), MOST_SECONDS, 0
 
     @property
-    def may_stall(self) -> bool:
-        """Whether the program has a solver or an open loop, which remote values can keep busy."""
-        names = names_in(tokenize(self._source))
-        return any(
-            name == "while" or name.startswith(("ode_", "integrate_", "dae")) for name in names
-        )
-
-    def run(self, checks: Callable[[], Found]) -> Found:
-        """Stan cannot be interrupted, so a call that never returns is left on its thread."""
-        if not self.may_stall:
-            return checks()
-        result: Future[Found] = Future()
-
-        def work() -> None:
-            self._started = time.thread_time()
-            try:
-                result.set_result(checks())
-            except Exception as error:
-                result.set_exception(error)
-
-        Thread(target=copy_context().run, args=(work,), daemon=True).start()
-        try:
-            while True:
-                calls = self.calls
-                with suppress(TimeoutError):
-                    return result.result(timeout=_STUCK_FACTOR * self.most_seconds)
-                # A call on CmdStan may be waiting for the compiler.
-                if self.is_in_stan and calls == self.calls and self.engine_name == "embedded":
-                    raise OutOfTimeError("Stan did not return from one evaluation of the program.")
-        finally:
-            self.most_seconds = -math.inf if not result.done() else self.most_seconds
+    def has_open_loop(self) -> bool:
+        return "while" in names_in(tokenize(self._source))
 
     @property
     def time_left(self) -> float:
@@ -199,11 +163,7 @@ class Probe:
     def __call__(self, values: Values, length: int) -> Floats:
         self._subject.require_time()
         self._subject.calls += 1
-        self._subject.is_in_stan = True
-        try:
-            return self._function(values | {self._length: length}, length)
-        finally:
-            self._subject.is_in_stan = False
+        return self._function(values | {self._length: length}, length)
 
 
 class Sum(Probe):

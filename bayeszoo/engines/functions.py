@@ -12,6 +12,13 @@ from bayeszoo.errors import DataError, UnsupportedError
 from bayeszoo.support.arrays import Floats
 
 
+def can_call_here() -> bool:
+    """Stan crashes in some functions of data alone, except on the thread that loaded it."""
+    from bayeszoo.engines.embedded import LOADING_THREAD
+
+    return current_thread() is LOADING_THREAD is main_thread()
+
+
 class RejectionError(Exception):
     """Stan stopped evaluating a function. The message is Stan's."""
 
@@ -19,22 +26,21 @@ class RejectionError(Exception):
 class StanFunction:
     """The function `name` among some `definitions`, which returns a vector of a known length.
 
-    `arguments` gives each argument's type, with `{}` in the place of each of its sizes.
+    `arguments` gives each argument's type, with `{}` in the place of each of its sizes. Use it
+    only where `can_call_here`.
     """
 
     def __init__(self, definitions: str, name: str, arguments: Mapping[str, str], engine: str):
         import stanli
 
-        from bayeszoo.engines.embedded import LOADING_THREAD, compile_program
+        from bayeszoo.engines.embedded import compile_program
 
         self._functions, self._name = f"functions {{ {definitions} }}", name
         self._arguments, self._engine = arguments, engine
         self._direct = None
         mir = compile_program(self._functions)
-        # A lone call can crash on any thread but the one that loaded Stan, which has its workspace.
-        if current_thread() is LOADING_THREAD is main_thread():
-            with suppress(RuntimeError):
-                self._direct = stanli.Function(name, mir=mir)
+        with suppress(RuntimeError):
+            self._direct = stanli.Function(name, mir=mir)
 
     def __call__(self, values: Mapping[str, Any], length: int) -> Floats:
         given = {name: values[name] for name in self._arguments}

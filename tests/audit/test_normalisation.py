@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,8 +9,7 @@ import pytest
 from auditing import normalisation_of
 from scipy import stats
 
-from bayeszoo.audit import subject
-from bayeszoo.engines.functions import StanFunction
+from bayeszoo.audit import normalisation
 
 LOG2 = math.log(2)
 DATA = {
@@ -195,12 +193,9 @@ def test_a_formula_with_no_outcome_is_left_as_it_is():
 
 
 def test_a_program_that_stalls_at_other_data_does_not_hang_the_checks(monkeypatch):
-    release = threading.Event()
-    monkeypatch.setattr(subject, "MOST_SECONDS", 0.3)
-    monkeypatch.setattr(StanFunction, "__call__", lambda *_: release.wait())
-    found = normalised("real m;", "m ~ normal(0, 1); int n = N; while (n > 0) n -= 1;")
-    release.set()
-    assert "did not return" in found.doubts[0]
+    monkeypatch.setattr(normalisation, "_WALL_FACTOR", 0.6)
+    halving = "for (n in 1:N) { real x = y[n]; while (x < 1) x *= 2; target += -square(x - m); }"
+    assert "did not return" in normalised("real m;", "m ~ normal(0, 1);" + halving).doubts[0]
 
 
 def test_the_checks_run_on_any_thread():
