@@ -60,9 +60,15 @@ def _unused_counts(frame: pd.DataFrame, used: Sequence[str]) -> Any:
         1 < rows <= _MOST_CELLS and frame.shape[1] <= _MOST_COLUMNS and frame.columns.is_unique
     ):
         return None
-    headers = [find_column(frame, name).name for name in used]
+    headers = [name if name in frame else find_column(frame, name).name for name in used]
     outcome = headers[0]
-    candidates = [h for h, column in frame.items() if h != outcome and _could_count(column)]
+    candidates = [
+        header
+        for header in frame.columns.tolist()
+        if header != outcome
+        and (header not in headers or _is_count_name(header))
+        and _could_count(frame[header])
+    ]
     if not candidates:
         return None
     try:
