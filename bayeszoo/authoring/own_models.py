@@ -103,7 +103,7 @@ def check_model(
         if problem and not problem.bare and not options.get("assume_normalised"):
             _try(blockers["evidence"], partial(require_possible, problem), found)
         # A missing prior can leave the posterior improper, and the sampler running for minutes.
-        if not problem or (problem.rows and blockers["evidence"]):
+        if not problem or (not problem.bare and blockers["evidence"]):
             return Check(found.name, blockers, ran=False)
         fit = _try(blockers["fitting"], partial(fit_problem, problem, Settings(1)), found)
         trials = {"evidence": _evidence, "loo": _loo, "prediction": _prediction}
@@ -131,7 +131,7 @@ def _evidence(fit: Fit) -> None:
 def _loo(fit: Fit) -> None:
     problem, scores = fit.problem, fit.scores()
     points, total = fit.posterior.points[:: scores.step][:20], scores.total[:20]
-    if problem.rows:
+    if not problem.bare:
         likelihood = fit.density.log_density(points) - problem.prior().log_density(points)
         if not np.allclose(total, likelihood, rtol=1e-6, atol=1e-6):
             raise ModelError(

@@ -29,9 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"cannot place {' '.join(extra)}. {advice}")
     try:
         # Imported late, so that --help and a mistyped option are answered at once.
-        from bayeszoo.cli import commands, output, paper, table_commands, writing
+        from bayeszoo.cli import commands, output, paper, table_commands, written_files
 
-        writing.require_writable(arguments)
+        written_files.require_writable(arguments)
         with _quiet_output(), _plain_warnings():
             name = arguments.command.replace("-", "_")
             result = (getattr(commands, name, None) or getattr(table_commands, name))(arguments)
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The answer is printed first, so that it is not lost if a file cannot be written.
         _print(text)
         with _quiet_output(), _plain_warnings():
-            writing.write_files(result, arguments)
+            written_files.write_files(result, arguments)
     except BayesZooError as error:
         print(f"error: {error}", file=sys.stderr)
         return MISTAKE

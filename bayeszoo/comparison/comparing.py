@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.comparison import comparability, verdict_text
-from bayeszoo.comparison.averaging import averaged_predictions
+from bayeszoo.comparison.averaged_predictions import averaged_predictions
 from bayeszoo.comparison.sensitivity import influence, of_comparison
 from bayeszoo.display import Result, Section
 from bayeszoo.errors import EvidenceError, ModelError, listing, require_choice, warn

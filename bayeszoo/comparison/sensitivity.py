@@ -83,7 +83,7 @@ def influence(comparison: "Comparison", first: str | None, second: str | None) -
         if name not in ranked:
             raise BayesZooError(f"The comparison has no model {name!r}. {suggest(name, ranked)}")
     fits = comparison.fits[first], comparison.fits[second]
-    one, other = (fit.loo(refit=bool(fit.problem.rows)) for fit in fits)
+    one, other = (fit.loo(refit=not fit.problem.bare) for fit in fits)
     assert one.pareto_k is not None and other.pareto_k is not None
     change = one.pointwise - other.pointwise
     log_bf = comparison["log_z"][first] - comparison["log_z"][second]
@@ -118,7 +118,7 @@ def _label(priors: Mapping[str, str]) -> str:
 
 def _restated(problem: Problem, priors: Mapping[str, Any]) -> Problem:
     """The problem with these priors over its own. A bare program's priors are its data."""
-    if not problem.rows:
+    if problem.bare:
         data = problem.constants
         for name in priors:
             if name not in data:
@@ -135,7 +135,7 @@ def _stretched(problem: Problem, scale: float, alone: bool) -> Problem:
 
     That one varies too where it is the only prior of a fit that is `alone`.
     """
-    if not problem.rows:
+    if problem.bare:
         raise PriorError(
             "A bare program's priors cannot be scaled from outside. Pass the scale as data, and "
             'vary it with priors=[{"prior_sd": 1}, {"prior_sd": 10}].'
@@ -192,7 +192,7 @@ def _reweighted(fit: Fit, other: Problem) -> dict[str, Any]:
 
 def _same_coordinates(first: Problem, second: Problem) -> bool:
     """Whether the two differ only in the normalised prior densities over one parameter space."""
-    if not first.rows or "prior_mass" in first.model.declaration:
+    if first.bare or "prior_mass" in first.model.declaration:
         return False
     if first.improper or second.improper:
         return False

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayeszoo.errors import BayesZooError, require_choice
-from bayeszoo.exports.cells import INTERVAL, NUMBER, Sheet, figure_columns
+from bayeszoo.exports.cell_text import INTERVAL, NUMBER, Sheet, figure_columns
 from bayeszoo.exports.office import write_excel, write_word
 from bayeszoo.support.atomic import replacing, writable
 

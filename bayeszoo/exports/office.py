@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayeszoo.errors import BayesZooError
-from bayeszoo.exports.cells import Sheet, figure_columns
+from bayeszoo.exports.cell_text import Sheet, figure_columns
 
 MOST_WORD_CELLS = 50_000
 MOST_WORD_COLUMNS = 63  # Word's own limit

@@ -84,7 +84,7 @@ def loo_by_group(fit: "Fit", group: Any, refit: bool | None, where: dict[str, An
 def kfold(fit: "Fit", k: int, group: Any, seed: int, where: dict[str, Any]) -> Accuracy:
     require_whole("k", k, 2, MOST_FOLDS)
     require_whole("seed", seed, 0, 2**32 - 1)
-    if not fit.problem.rows:
+    if fit.problem.bare:
         raise ModelError(
             f"{fit.problem.model.name}.stan has no declaration, so it cannot be refitted to some "
             "of its rows. Use loo()."

@@ -130,7 +130,7 @@ def fit_problem(problem: Problem, settings: Settings, data: Any = None) -> Fit:
         warn(caution)
     with problem.model.locating():
         posterior = draw_posterior(problem, settings, lambda: _prior_of_program(problem))
-    if not problem.rows:
+    if problem.bare:
         from bayeszoo.audit.bare import outputs_of
 
         problem = replace(problem, outputs=outputs_of(problem.model.source, posterior.values))

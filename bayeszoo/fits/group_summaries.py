@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayeszoo.errors import BayesZooError
 from bayeszoo.fits.summaries import describe
-from bayeszoo.inference.mixed.terms import Term, terms_of
+from bayeszoo.inference.mixed.group_terms import Term, terms_of
 from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.regression.groups import Group
 from bayeszoo.problems.regression.preparing import predictors_of

@@ -205,7 +205,7 @@ def predict_draws(
     problem: Problem, points: Floats, new: Any, kind: str, seed: int, groups: str | None = None
 ) -> Floats:
     """Draws shaped (points, rows), with a last axis for probabilities of categories."""
-    if not problem.rows:
+    if problem.bare:
         choose_groups(problem, groups)
         return _from_program(problem, points, new, kind, seed)
     request = Predicting.of(problem, new, kind, groups)
@@ -250,7 +250,7 @@ def predict(
     groups: str | None = None,
 ) -> pd.DataFrame:
     """A summary for each row, then the groups that it is for, and then its predictors."""
-    if not problem.rows:
+    if problem.bare:
         draws = predict_draws(problem, points, new, kind, seed, groups).reshape(len(points), -1)
         return describe(draws, range(draws.shape[1]), level)
     request, categories = Predicting.of(problem, new, kind, groups), problem.categories
@@ -290,7 +290,7 @@ def _table(summaries: Floats, categories: list[str], level: float) -> pd.DataFra
 
 def log_likelihood(fit: "Fit", new: Any) -> Floats:
     """Shaped (draws, rows): one observation of each row, fitted or new."""
-    if not fit.problem.rows:
+    if fit.problem.bare:
         if new is not None:
             raise ModelError("Scoring new rows needs a model with a declaration.")
         return program_log_lik(fit)

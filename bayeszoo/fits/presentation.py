@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def plots(fit: "Fit") -> dict[str, str]:
     problem = fit.problem
-    has_data = bool(problem.rows and problem.rows["weight"].any())  # Draws of a prior have none.
+    has_data = not problem.bare and bool(problem.rows["weight"].any())  # A prior has none.
     updated = has_data and not problem.improper
     has_predictors = bool(problem.coding.columns) and bool(problem.coding.state)
     of_counts = problem.model.declaration.get("response") == "count"

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def prior_fit(fit: "Fit") -> "Fit":
     """A fit whose draws come from the prior alone."""
     problem = fit.problem
-    if not problem.rows:
+    if problem.bare:
         raise ModelError(
             "Drawing from the prior needs a model with a declaration. For a bare program, add a "
             "data flag that leaves the likelihood out."

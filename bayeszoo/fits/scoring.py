@@ -126,7 +126,7 @@ def effective_draws(fit: "Fit") -> float:
 
 
 def require_data(problem: Problem) -> None:
-    if problem.rows and not problem.rows["weight"].any():
+    if not problem.bare and not problem.rows["weight"].any():
         raise BayesZooError("Draws from the prior have seen no data to score. Use the fit itself.")
 
 

@@ -79,7 +79,7 @@ class Overall:
 
 def is_meta_analysis(problem: Problem) -> bool:
     """Whether these are studies' estimates, as the zoo's program models them."""
-    has_data = bool(problem.rows and problem.rows["weight"].any())
+    has_data = not problem.bare and bool(problem.rows["weight"].any())
     return has_data and problem.model.bundled and standard_errors(problem.model) is not None
 
 

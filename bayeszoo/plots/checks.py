@@ -105,7 +105,7 @@ def _room(axes: Axes) -> int:
 
 def _outcome(found: Replicates) -> str:
     problem, seen = found.problem, found.problem.observations
-    if not problem.rows or seen is None:
+    if problem.bare or seen is None:
         return "y"
     outcome = f"Result for {problem.coding.columns[0]}" if seen.unit == "match" else seen.outcome
     return canvas.short(outcome, 70)

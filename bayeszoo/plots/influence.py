@@ -18,7 +18,7 @@ _MOST_OBSERVATIONS = 5000
 def pareto_k(fit: "Fit") -> Figure:
     shapes, seen = fit.loo().pareto_k, fit.problem.observations
     assert shapes is not None
-    numbers = 1 + (seen.kept if seen and fit.problem.rows else np.arange(len(shapes)))
+    numbers = 1 + (seen.kept if seen and not fit.problem.bare else np.arange(len(shapes)))
     limit = pareto_limit(len(fit.posterior.points))
     worst = np.argsort(-shapes)
     shown = np.union1d(
@@ -31,7 +31,7 @@ def pareto_k(fit: "Fit") -> Figure:
     colours = np.where(shapes[shown] > limit, canvas.ORANGE, canvas.BLUE).tolist()
     axes.scatter(numbers[shown], heights[shown], 14, colours, alpha=0.7, linewidths=0)
     axes.axhline(limit, color=canvas.ORANGE, linewidth=0.9, linestyle="--")
-    unit = seen.unit if seen and fit.problem.rows else "observation"
+    unit = seen.unit if seen and not fit.problem.bare else "observation"
     axes.set(xlabel=f"{unit.capitalize()} number", ylabel="Pareto k")
     axes.locator_params(axis="x", integer=True)
     unsafe = numbers[worst[shapes[worst] > limit]]

@@ -80,7 +80,7 @@ def _checks(fit: Fit) -> tuple[list[Part], list[str]]:
 
 def _scores(fit: Fit) -> Iterator[Section]:
     problem, text = fit.problem, []
-    if problem.rows and problem.constants.get("prior_only"):
+    if not problem.bare and problem.constants.get("prior_only"):
         return
     for name, score in ("Evidence", fit.evidence), ("LOO", fit.loo):
         if not _is_small(fit) and not fit.has_computed(score.__name__):
@@ -97,7 +97,7 @@ def _scores(fit: Fit) -> Iterator[Section]:
 
 
 def _is_small(fit: Fit) -> bool:
-    rows = fit.problem.size if fit.problem.rows else 0
+    rows = fit.problem.size if not fit.problem.bare else 0
     return bool(rows * fit.posterior.points.shape[1] <= _LARGEST_SMALL)
 
 

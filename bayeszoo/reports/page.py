@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayeszoo.display import Section, section_html
-from bayeszoo.exports.cells import under_headings
+from bayeszoo.exports.cell_text import under_headings
 from bayeszoo.reports.parts import Part
 from bayeszoo.support.atomic import replacing
 

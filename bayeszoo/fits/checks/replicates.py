@@ -57,7 +57,7 @@ class Replicates:
 
 def can_replicate(fit: "Fit") -> bool:
     """A bare program needs a y_rep that matches the y in its data."""
-    if fit.problem.rows:
+    if not fit.problem.bare:
         return "y" in fit.problem.rows and "y_rep" in fit.problem.model.source
     simulated, observed = fit.posterior.values.get("y_rep"), fit.problem.constants.get("y")
     return simulated is not None and observed is not None and simulated[0].size == np.size(observed)
@@ -65,7 +65,7 @@ def can_replicate(fit: "Fit") -> bool:
 
 def fitted_row_count(fit: "Fit") -> int:
     seen = fit.problem.observations
-    return len(seen.kept) if seen and fit.problem.rows else np.size(fit.problem.constants["y"])
+    return len(seen.kept) if seen and not fit.problem.bare else np.size(fit.problem.constants["y"])
 
 
 def replicate(
@@ -78,7 +78,7 @@ def replicate(
             f"{problem.model.name}.stan has no y_rep to set beside its y, which a predictive check "
             "needs. Add it to the generated quantities."
         )
-    declared = seen is not None and bool(problem.rows)
+    declared = seen is not None and not problem.bare
     frequency = seen.frequency if seen and declared else np.ones(fitted_row_count(fit))
     width = max(1, len(problem.categories))
     room = max(_MOST_VALUES // LEAST_REPLICATES // width, _LEAST_OBSERVATIONS)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayeszoo.errors import BayesZooError, listing, require_choice, suggest
-from bayeszoo.fits.effects.columns import NUDGE, Column, columns_of
 from bayeszoo.fits.effects.estimating import SCALES, Plan, Setting, estimate
+from bayeszoo.fits.effects.predictor_roles import NUDGE, Column, columns_of
 from bayeszoo.fits.effects.result import Effects, Measure
 from bayeszoo.fits.effects.scenarios import Population, Scenario
 from bayeszoo.fits.group_choices import choose_groups, groupings

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeszoo.engines.protocol import Variables
-from bayeszoo.fits.hypotheses.blocks import involved
+from bayeszoo.fits.hypotheses.independent_parts import involved
 from bayeszoo.fits.hypotheses.sides import Side
 from bayeszoo.support.arrays import Array, Floats
 

@@ -149,14 +149,14 @@ def sides_of(fit: "Fit", names: Collection[str]) -> tuple[Side, Side]:
     regression = isinstance(problem.coding, RegressionCoding)
     posterior = Side(
         fit.density,
-        (problem.prior() if problem.rows else fit.density).generate,
+        (problem.prior() if not problem.bare else fit.density).generate,
         problem.outputs,
         fit.posterior.chains.points,
         fit.evidence if normalised else cache(partial(target_integral, fit)),
         mixed=fit.route == "exact" or fit.diagnostics.r_hat < _LARGEST_R_HAT,
         grouped=fit if regression and problem.constants["G"] else None,
     )
-    alone = problem.take(slice(1)).without_data() if problem.rows else problem
+    alone = problem.take(slice(1)).without_data() if not problem.bare else problem
     effects = (one.labels for one in problem.outputs if one.variable == "effect")
     if posterior.grouped and set(names).isdisjoint(next(effects)):
         alone = with_few_groups(alone)
@@ -165,7 +165,7 @@ def sides_of(fit: "Fit", names: Collection[str]) -> tuple[Side, Side]:
     return posterior, replace(
         posterior,
         density=engine,
-        write=engine.generate if problem.rows else posterior.write,
+        write=engine.generate if not problem.bare else posterior.write,
         draws=draws,
         find_total=(lambda: ONE) if normalised else cache(partial(prior_mass, engine, fit.seed)),
         mixed=mixed,
@@ -175,7 +175,7 @@ def sides_of(fit: "Fit", names: Collection[str]) -> tuple[Side, Side]:
 
 def prior_of(problem: Problem) -> Engine:
     """The prior, in the coordinates of the posterior."""
-    if (prior := problem.prior() if problem.rows else prior_engine(problem)) is None:
+    if (prior := problem.prior() if not problem.bare else prior_engine(problem)) is None:
         raise EvidenceError(_NO_PRIOR)
     return prior
 

@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from bayeszoo.errors import FormulaError
-from bayeszoo.fits.hypotheses.blocks import is_even_ordering, narrowed
 from bayeszoo.fits.hypotheses.claims import Relation, Statement, binding
+from bayeszoo.fits.hypotheses.independent_parts import is_even_ordering, narrowed
 from bayeszoo.fits.hypotheses.lines import share_on_lines
 from bayeszoo.fits.hypotheses.long_tails import warped
 from bayeszoo.fits.hypotheses.quadrature import UNKNOWN

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayeszoo.fits.effects.columns import Column, columns_of
+from bayeszoo.fits.effects.predictor_roles import Column, columns_of
 from bayeszoo.formulas.evaluation import Evaluator
 from bayeszoo.formulas.formula import Formula
 from bayeszoo.problems.regression.coefficient_names import coefficients_of

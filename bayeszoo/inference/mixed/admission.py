@@ -4,9 +4,9 @@ import numpy as np
 
 from bayeszoo.errors import BayesZooError
 from bayeszoo.inference.mixed.elimination import Conditional
+from bayeszoo.inference.mixed.group_terms import blocks_of
 from bayeszoo.inference.mixed.hierarchy import Hierarchy
 from bayeszoo.inference.mixed.laplace_fit import fit_laplace
-from bayeszoo.inference.mixed.terms import blocks_of
 from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import Problem
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayeszoo.inference.mixed.elimination import Conditional
+from bayeszoo.inference.mixed.group_terms import Block
 from bayeszoo.inference.mixed.hierarchy import Hierarchy
 from bayeszoo.inference.mixed.laplace_fit import Laplace, fit_laplace
-from bayeszoo.inference.mixed.terms import Block
 from bayeszoo.inference.sampling.thresholds import LIMITS
 from bayeszoo.numerics.curvature import find_mode
 from bayeszoo.priors.book import decode

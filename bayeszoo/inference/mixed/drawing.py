@@ -5,9 +5,9 @@ import numpy as np
 from bayeszoo.engines.protocol import Chains
 from bayeszoo.inference.mixed.chains import sample_by_sweeps
 from bayeszoo.inference.mixed.conflict import only_mode
+from bayeszoo.inference.mixed.group_terms import blocks_of
 from bayeszoo.inference.mixed.hierarchy import Hierarchy
 from bayeszoo.inference.mixed.independent import sample_at_once
-from bayeszoo.inference.mixed.terms import blocks_of
 from bayeszoo.inference.sampling.diagnostics import Diagnostics
 from bayeszoo.inference.sampling.settings import Settings
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bayeszoo.inference.mixed.group_terms import Block, times
 from bayeszoo.inference.mixed.hierarchy import LOG_TWO_PI, MOST_CANCELLED, Covariances, Hierarchy
 from bayeszoo.inference.mixed.quadratic import Quadratic
 from bayeszoo.inference.mixed.student import student_log_density
-from bayeszoo.inference.mixed.terms import Block, times
 from bayeszoo.support.arrays import Floats
 
 _MOST_DENSE_PRODUCTS, _MOST_PRODUCTS = 500_000, 20_000_000

@@ -12,8 +12,8 @@ import numpy as np
 
 from bayeszoo.engines.protocol import Engine
 from bayeszoo.errors import EngineError
+from bayeszoo.inference.mixed.group_terms import Block, Term, effects_design, terms_of, times
 from bayeszoo.inference.mixed.student import squares
-from bayeszoo.inference.mixed.terms import Block, Term, effects_design, terms_of, times
 from bayeszoo.inference.mixed.variants import with_few_groups, with_free_offsets
 from bayeszoo.problems.problem import Problem
 from bayeszoo.support.arrays import Array, Floats

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeszoo.inference.mixed.elimination import Conditional, System
+from bayeszoo.inference.mixed.group_terms import whole_block
 from bayeszoo.inference.mixed.hierarchy import Hierarchy
 from bayeszoo.inference.mixed.laplace_fit import in_batches
 from bayeszoo.inference.mixed.lattices import SCALE, lattice, summed_weight
 from bayeszoo.inference.mixed.quadratic import expand
 from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
 from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
-from bayeszoo.inference.mixed.terms import whole_block
 from bayeszoo.numerics.bridge import bridge_ratios
 from bayeszoo.numerics.estimate import Evidence, Seed, error_goal
 from bayeszoo.numerics.proposal import REPLICATES

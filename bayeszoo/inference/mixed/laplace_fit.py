@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeszoo.inference.mixed.elimination import Conditional, System
+from bayeszoo.inference.mixed.group_terms import Block
 from bayeszoo.inference.mixed.hierarchy import Hierarchy
 from bayeszoo.inference.mixed.quadratic import expand
 from bayeszoo.inference.mixed.scale_proposal import ScaleProposal
-from bayeszoo.inference.mixed.terms import Block
 from bayeszoo.support.arrays import Array, Floats
 
 _MOST_ROUNDS, _MOST_FINAL_ROUNDS = 80, 5

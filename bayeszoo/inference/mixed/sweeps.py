@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeszoo.inference.mixed.elimination import Conditional
+from bayeszoo.inference.mixed.group_terms import Term
 from bayeszoo.inference.mixed.laplace_fit import Guide
 from bayeszoo.inference.mixed.lattices import lattice, summed_weight
 from bayeszoo.inference.mixed.student import df_for, student_log_density, student_step
-from bayeszoo.inference.mixed.terms import Term
 from bayeszoo.support.arrays import Array, Floats
 
 _GROUP_DF = 6.0

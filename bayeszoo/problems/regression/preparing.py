@@ -16,6 +16,7 @@ from bayeszoo.problems import responses
 from bayeszoo.problems.catalog import Model
 from bayeszoo.problems.coding import RegressionCoding
 from bayeszoo.problems.problem import NewRows, Problem, Request
+from bayeszoo.problems.regression.count_columns import one_row_a_category
 from bayeszoo.problems.regression.default_priors import regression_priors
 from bayeszoo.problems.regression.estimability import Aliases, aliases_in
 from bayeszoo.problems.regression.further_columns import (
@@ -41,7 +42,6 @@ from bayeszoo.problems.regression.stacking import (
     unseen_positions,
     varying_terms,
 )
-from bayeszoo.problems.regression.tallies import one_row_a_category
 from bayeszoo.problems.responses import Response
 from bayeszoo.problems.selection import Selection, named_columns, select
 from bayeszoo.problems.shapes import data_of, observations_of

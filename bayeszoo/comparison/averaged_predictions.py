@@ -69,7 +69,7 @@ def _columns(frames: list[pd.DataFrame]) -> dict[Any, Any]:
 
 
 def _require_same_quantity(fits: Mapping[str, Fit]) -> None:
-    if bare := [name for name, fit in fits.items() if not fit.problem.rows]:
+    if bare := [name for name, fit in fits.items() if fit.problem.bare]:
         raise BayesZooError(
             f"Averaging needs models with a declaration, and {listing(bare)} has none. Mix their "
             "predict_draws() by the comparison's weights instead."
