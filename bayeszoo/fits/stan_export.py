@@ -129,8 +129,10 @@ def _tidied(whole: str, short: str) -> str:
         if before.lstrip().startswith("//"):
             comments.append(after)
             continue
-        if after.partition("//")[0].strip() or not before.strip():
-            kept += [*filter(None, comments), after.rstrip()]
+        code = after.partition("//")[0].strip()
+        if (code and not code.endswith("target += 0;")) or not before.strip():
+            indent = before.removesuffix(before.lstrip())
+            kept += [*filter(None, comments), (indent + after.strip()).rstrip()]
         comments = []
     text = "\n".join(kept).replace("\f", "\n            ")
     for name in BLOCKS:
