@@ -148,7 +148,7 @@ def print_operations(options: Any) -> None:
         large = run.reply["tenfold"][step]
         rows.append([step, usual, large, large / usual, "yes" if large <= 12 * usual else "NO"])
     print_table(["Operation", "2,000 rows (s)", "20,000 rows (s)", "Growth", "At most 12x"], rows)
-    print(f"Mode memory of the operations: {figure(run.gigabytes)} GB.")
+    print(f"Peak memory of the operations: {figure(run.gigabytes)} GB.")
 
 
 def main() -> None:
@@ -159,7 +159,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         options.folder = Path(folder)
         bz.load_data("birthwt").to_csv(options.folder / "birthwt.csv", index=False)
-        header = ["Job", "Seconds", "Whole process (s)", "Mode GB", "Target", "Met", "Notes"]
+        header = ["Job", "Seconds", "Whole process (s)", "Peak GB", "Target", "Met", "Notes"]
         if jobs := [name for name in options.only if name in TARGETS]:
             print_table(header, (row(name, options) for name in jobs))
         if "operations" in options.only:
