@@ -66,7 +66,7 @@ class Fit(Result):
 
     @property
     def route(self) -> str:
-        """How the draws were made: exact, independence, curvature or nuts."""
+        """How the draws were made: exact, independence, integrated, sweeps, curvature or nuts."""
         return self.posterior.route
 
     @cached_property
