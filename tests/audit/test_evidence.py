@@ -1,10 +1,13 @@
 """Programs in the styles of the Stan User's Guide give the true evidence, or say why not."""
 
 import math
+from functools import partial
 from pathlib import Path
 
+import awkward_programs
 import numpy as np
 import pytest
+from awkward_programs import each
 from scipy import stats
 
 from bayeszoo.errors import EvidenceError
@@ -16,20 +19,7 @@ Y = np.array([0.3, 1.2, -0.4, 2.1, 0.9, 1.6])
 K = np.array([0, 3, 0, 1, 4, 2])
 DATA = {"N": 6, "y": Y, "k": K}
 normal = stats.norm.pdf
-
-
-def integral(density, *ranges):
-    """Gauss-Legendre quadrature. The observations lie along the last axis of the density."""
-    nodes, weights = np.polynomial.legendre.leggauss(300)
-    axes = np.meshgrid(*(a + (b - a) * (nodes + 1) / 2 for a, b in ranges), indexing="ij")
-    values = density(*(axis[..., None] for axis in axes))[..., 0]
-    for a, b in ranges:
-        values = values @ weights * (b - a) / 2
-    return math.log(values)
-
-
-def each(values):
-    return values.prod(axis=-1, keepdims=True)
+integral = partial(awkward_programs.integral, nodes=300)
 
 
 def location_scale(prior, noise=0.0):
