@@ -14,10 +14,10 @@ from bayeszoo.inference.mixed import (
     chains,
     drawing,
     elimination,
+    group_terms,
     hierarchy_of,
     integration,
     sweeps,
-    terms,
 )
 from bayeszoo.inference.mixed.admission import reproduces_density
 from bayeszoo.inference.mixed.elimination import Conditional, System
@@ -71,11 +71,11 @@ def test_draws_and_evidence_match_integration(name, only_sweeps, monkeypatch):
 
 @pytest.mark.parametrize("name", ["linear, crossed", "poisson, an effect for each row"])
 def test_terms_in_separate_blocks_match_integration(name, monkeypatch):
-    monkeypatch.setattr(terms, "_MOST_CORE", 0)
-    monkeypatch.setattr(terms, "_tree_from", lambda leaf, _: [leaf])
+    monkeypatch.setattr(group_terms, "_MOST_CORE", 0)
+    monkeypatch.setattr(group_terms, "_tree_from", lambda leaf, _: [leaf])
     model, frame, truth = solved(name)
     fit = fit_to(model, frame)
-    assert len(terms.blocks_of(hierarchy_of(fit.problem).terms)) == 2
+    assert len(group_terms.blocks_of(hierarchy_of(fit.problem).terms)) == 2
     assert_agrees(fit, truth)
 
 
@@ -155,13 +155,15 @@ def test_the_parts_of_a_program_add_up_to_its_density(survey, model, formula, op
 @pytest.mark.parametrize("dense", [True, False])
 def test_the_linear_algebra_of_a_normal_outcome_is_stans_density(survey, dense, monkeypatch):
     if not dense:
-        monkeypatch.setattr(terms, "_MOST_DENSE_CELLS", 0)
+        monkeypatch.setattr(group_terms, "_MOST_DENSE_CELLS", 0)
         monkeypatch.setattr(elimination, "_MOST_DENSE_PRODUCTS", 0)
     problem = prepare("linear", survey, f"real ~ offset(n) + s(x, k=5) + {TERMS}", weights="n")
     model, rng = hierarchy_of(problem), np.random.default_rng(1)
     scales = model.usual_scales + rng.normal(0, 0.5, (5, len(model.usual_scales)))
     standard, covariances = rng.normal(size=(5, model.size)), model.covariances(scales)
-    system = System(model, terms.whole_block(model.terms), expand(model, scales, 0 * standard))
+    system = System(
+        model, group_terms.whole_block(model.terms), expand(model, scales, 0 * standard)
+    )
     at = Conditional(system, covariances, system.given(standard))
     latent = at.place(standard, standard)
     np.testing.assert_allclose(at.standardise(latent), standard, atol=1e-7)
@@ -215,7 +217,7 @@ def test_a_spike_in_a_prior_is_left_to_the_search_for_modes():
     spiked = prepare("logistic", frame, "y ~ x + (1 | g0)", priors={"x": "cauchy(0, 0.001)"})
     mild = prepare("logistic", frame, "y ~ x + (1 | g0)", priors={"x": "cauchy(0, 2.5)"})
     found = [
-        drawing.only_mode(model, terms.blocks_of(model.terms), np.random.default_rng(1))
+        drawing.only_mode(model, group_terms.blocks_of(model.terms), np.random.default_rng(1))
         for model in map(hierarchy_of, (spiked, mild))
     ]
     assert [one is None for one in found] == [True, False]
