@@ -29,7 +29,10 @@ def test_each_row_gets_one_call_and_its_own_verdict(count, pause):
 
 
 @pytest.mark.skipif(os.name != "posix" or cores() == 1, reason="signals a batch on threads")
-def test_ctrl_c_stops_a_batch_and_leaves_no_call_running():
+def test_ctrl_c_stops_a_batch_and_leaves_no_call_running(request):
+    # A suite run as a background job inherits an ignored SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     row = ctypes.POINTER(ctypes.c_double)
     main = threading.main_thread().ident
 
